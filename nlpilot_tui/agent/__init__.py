@@ -1,0 +1,1 @@
+"""The loop, the tool executor and the model's context."""

@@ -1,0 +1,201 @@
+"""An agent: a conversation, a model, tools, and the features that join its loop."""
+
+import asyncio
+import hashlib
+import logging
+from collections.abc import Coroutine
+from fnmatch import fnmatchcase
+from typing import Any, TypeVar
+
+import msgspec
+
+from nlpilot_tui.agent import features
+from nlpilot_tui.agent.conversation import Conversation
+from nlpilot_tui.agent.feature import Feature
+from nlpilot_tui.agent.models import Models
+from nlpilot_tui.agent.prompt import base_prompt
+from nlpilot_tui.agent.tokens import text_tokens
+from nlpilot_tui.agent.toolbox import Toolbox
+from nlpilot_tui.config.settings import Settings
+from nlpilot_tui.core.channel import Channel
+from nlpilot_tui.core.discovery import members
+from nlpilot_tui.core.errors import NlpilotError
+from nlpilot_tui.core.events import Emit, Nested, Notice, Status, ToolOutput
+from nlpilot_tui.core.messages import Frozen, Reminder, Usage
+from nlpilot_tui.core.options import Options
+from nlpilot_tui.core.provider import ToolSpec
+from nlpilot_tui.core.records import PromptFixed, Spent
+from nlpilot_tui.policy.gate import Gate
+from nlpilot_tui.policy.redaction import Redactor
+from nlpilot_tui.workspace.workspace import Workspace
+
+logger = logging.getLogger(__name__)
+F = TypeVar("F", bound=Feature)
+
+
+class Services(Frozen, frozen=True):
+    """What an agent shares with its subagents."""
+
+    options: Options
+    settings: Settings
+    trusted: bool  # the project's hooks, servers and settings may take effect
+    channel: Channel
+    workspace: Workspace
+    gate: Gate
+    redactor: Redactor
+
+
+class Persona(Frozen, frozen=True):
+    """A named agent's own instructions and limits."""
+
+    name: str = ""
+    instructions: str = ""
+    tools: tuple[str, ...] | None = None  # name patterns; None allows all
+
+
+class FixedPrompt(Frozen, frozen=True):
+    system: str
+    tools: tuple[ToolSpec, ...]
+    tokens: int
+    digest: str
+
+
+class Agent:
+    def __init__(
+        self,
+        services: Services,
+        models: Models,
+        conversation: Conversation,
+        parent: "Agent | None" = None,
+        emit: Emit | None = None,
+    ) -> None:
+        self.services = services
+        self.settings, self.channel, self.workspace = services.settings, services.channel, services.workspace
+        self.gate, self.redactor = services.gate, services.redactor
+        self.models = models
+        self.conversation = conversation
+        self.parent = parent
+        self.main: Agent = parent.main if parent else self
+        self.emit = emit or services.channel.emit
+        self.persona = Persona()
+        self.fixed: FixedPrompt | None = None
+        self.cost_at_start = conversation.spent.cost
+        self.toolbox = Toolbox(self)
+        self._background: set[asyncio.Task[None]] = set()
+        self.features = self._make_features()
+        self.own_features = [feature for feature in self.features if feature.agent is self]
+
+    def feature(self, kind: type[F]) -> F:
+        return next(feature for feature in self.features if isinstance(feature, kind))
+
+    def subagent(self, call_id: str, models: Models, persona: Persona) -> "Agent":
+        """An agent with a fresh context and no wider rights, whose events nest under the call."""
+        child = Agent(self.services, models, Conversation(), self, lambda event: self.emit(Nested(call_id, event)))
+        child.adopt(persona)
+        return child
+
+    def adopt(self, persona: Persona) -> None:
+        self.persona, self.fixed = persona, None
+
+    def switch(self, conversation: Conversation) -> None:
+        """Go on with another conversation, or with this one after a rewind."""
+        if conversation is not self.conversation:
+            self.conversation, self.fixed, self.cost_at_start = conversation, None, conversation.spent.cost
+        self.toolbox.context.seen.clear()
+        for feature in self.own_features:
+            feature.conversation_changed()
+
+    def may_use(self, tool: str) -> bool:
+        allowed = self.persona.tools is None or any(fnmatchcase(tool, each) for each in self.persona.tools)
+        return allowed and (self.parent is None or self.parent.may_use(tool))
+
+    async def fixed_prompt(self) -> FixedPrompt:
+        """The system prompt and tools. They stay the same from request to request, for the vendor's cache."""
+        if self.fixed is None:
+            sections = [await feature.prompt() for feature in self.features]
+            system = "\n\n".join(filter(None, [base_prompt(self.workspace.root), *sections, self.persona.instructions]))
+            system = system.encode(errors="replace").decode()  # a folder's name need not be UTF-8
+            tools = await self.toolbox.fix()
+            encoded = msgspec.json.encode([system, tools])
+            self.fixed = FixedPrompt(
+                system, tools, text_tokens(encoded.decode()), hashlib.sha256(encoded).hexdigest()[:16]
+            )
+        return self.fixed
+
+    async def record_prompt(self) -> FixedPrompt:
+        """The fixed prompt, with a reset recorded if the conversation began under another."""
+        fixed = await self.fixed_prompt()
+        if fixed.digest != self.conversation.prompt_digest:
+            self.conversation.append(PromptFixed(fixed.digest))
+        return fixed
+
+    def context_tokens(self) -> int:
+        """The size of the next request: the last measured size, plus an estimate for what came since."""
+        conversation = self.conversation
+        size, estimate_then = conversation.measured or (self.fixed.tokens if self.fixed else 0, 0)
+        return size + conversation.tokens - estimate_then
+
+    def remind(self, text: str, topic: str = "") -> None:
+        """Tell the model something. With a topic, only if it is news."""
+        reminder = Reminder(text, topic)
+        if not topic or self.conversation.topics.get(topic) != reminder:
+            self.conversation.append(reminder)
+
+    def spend(self, usage: Usage) -> None:
+        """Charge the session for a request whose reply it does not keep."""
+        self.main.conversation.append(Spent(usage))
+        self.main.publish_status()
+
+    def stream_output(self, call_id: str, text: str) -> None:
+        self.emit(ToolOutput(call_id, self.redactor.keys(text)))
+
+    def status(self) -> Status:
+        origin, info = self.models.origin, self.models.info
+        return Status(
+            session_id=self.conversation.id,
+            cwd=str(self.workspace.root),
+            mode=self.gate.mode,
+            provider=origin.provider if origin else "",
+            model=origin.model if origin else "",
+            context_tokens=self.context_tokens(),
+            window=info.window if info else 0,
+            spent=self.conversation.spent,
+            labels={name: text for feature in self.features for name, text in feature.labels().items()},
+        )
+
+    def publish_status(self) -> None:
+        if self.parent is None:
+            self.emit(self.status())
+
+    def in_background(self, work: Coroutine[Any, Any, object]) -> asyncio.Task[None]:
+        """Run work that outlives a turn, until it ends or the agent closes. A failure becomes a notice."""
+        task = asyncio.create_task(self._reporting(work))
+        self._background.add(task)
+        task.add_done_callback(self._background.discard)
+        task.add_done_callback(lambda _: work.close())  # it may be cancelled before it has begun
+        return task
+
+    async def start(self) -> None:
+        for feature in self.own_features:
+            await self._reporting(feature.start())
+
+    async def close(self) -> None:
+        await asyncio.gather(*(self._reporting(feature.close()) for feature in self.own_features))
+        for task in self._background:
+            task.cancel()
+        await asyncio.gather(*self._background, return_exceptions=True)
+
+    async def _reporting(self, work: Coroutine[Any, Any, object]) -> None:
+        try:
+            await work
+        except Exception as error:
+            if not isinstance(error, NlpilotError):
+                logger.exception("Background work failed")
+            self.emit(Notice(str(error) or type(error).__name__, "warning"))
+
+    def _make_features(self) -> list[Feature]:
+        if self.parent:
+            kept = (feature for feature in self.parent.features if feature.subagents != "without")
+            return [feature if feature.subagents == "shared" else type(feature)(self) for feature in kept]
+        kinds = [kind for kind in members(features, type) if issubclass(kind, Feature) and kind is not Feature]
+        return [kind(self) for kind in sorted(kinds, key=lambda kind: (kind.order, kind.__name__))]

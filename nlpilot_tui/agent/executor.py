@@ -1,0 +1,134 @@
+"""The one path that every tool call takes: validate, authorise, run, redact, condense, record."""
+
+import asyncio
+import functools
+import logging
+import time
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from nlpilot_tui.agent.condense import shorten
+from nlpilot_tui.agent.feature import RunTool, Step
+from nlpilot_tui.agent.toolbox import unwrapped
+from nlpilot_tui.core.errors import Denied, NlpilotError, ToolError
+from nlpilot_tui.core.events import ToolFinished, ToolStarted
+from nlpilot_tui.core.history import NO_RESULT
+from nlpilot_tui.core.messages import ResultStatus, ToolCall, ToolResult
+from nlpilot_tui.core.tool import Grant, Output
+
+if TYPE_CHECKING:
+    from nlpilot_tui.agent.agent import Agent
+
+logger = logging.getLogger(__name__)
+
+
+async def execute(agent: "Agent", calls: list[ToolCall]) -> bool:
+    """Run one reply's calls in order, read-only neighbours together. True if one of them ends the turn."""
+    executions = [Execution(agent, unwrapped(call)) for call in calls]
+    try:
+        async with asyncio.TaskGroup() as group:
+            reading: list[asyncio.Task[None]] = []
+            for execution in executions:
+                step = await execution.authorise()
+                if step and step.grant.read_only and execution is not executions[-1]:
+                    reading.append(group.create_task(execution.run(step)))
+                elif step:
+                    if not step.grant.read_only:
+                        await asyncio.gather(*reading)
+                    await execution.run(step)
+    finally:
+        for execution in executions:
+            execution.abandon()
+    return any(execution.ends_turn for execution in executions)
+
+
+class Execution:
+    """One call, which ends in exactly one recorded result."""
+
+    def __init__(self, agent: "Agent", call: ToolCall) -> None:
+        self.agent = agent
+        self.call = call
+        self.ends_turn = False
+        self._title: str | None = None
+        self._began: float | None = None
+        self._finished = False
+
+    async def authorise(self) -> Step | None:
+        """The step to run; None if the call already has its result."""
+        try:
+            return await self._authorise()
+        except Exception as error:
+            self._fail(error)
+            return None
+
+    async def run(self, step: Step) -> None:
+        proceed: RunTool = functools.partial(step.action.run, step.grant)
+        for feature in reversed(self.agent.features):
+            proceed = functools.partial(feature.around_tool, step, proceed)
+        self._began = time.monotonic()
+        try:
+            output = await proceed()
+            change = step.grant.change
+            changed = self.agent.workspace.display(change.path) if change and not output.failed else ""
+            await self._succeed(output, step.grant.note, changed)
+        except Exception as error:
+            self._fail(error)
+
+    def abandon(self) -> None:
+        if not self._finished:
+            self._finish(self._result(NO_RESULT if self._began else "Cancelled before it ran.", "cancelled"))
+
+    async def _authorise(self) -> Step:
+        if self.call.problem:
+            raise ToolError(self.call.problem)
+        tool = await self.agent.toolbox.get(self.call.name)
+        note = ""
+        while True:
+            action = await tool.prepare(self.call)
+            self._announce(action.title)
+            for feature in self.agent.features:
+                await feature.screen_call(self.call, action)
+            verdict = await self.agent.gate.authorise(self.call, action)
+            if isinstance(verdict, Grant):
+                return Step(self.agent, self.call, action, replace(verdict, note=f"{note}{verdict.note}".strip()))
+            self.call = replace(self.call, args={**self.call.args, "command": verdict})
+            note = f"The user changed the command to: {verdict}\n"
+
+    async def _succeed(self, output: Output, note: str, changed: str) -> None:
+        text, saved = await shorten(self.agent, self.call.id, output)
+        self.ends_turn = output.ends_turn
+        result = self._result(f"{text}\n{note}" if note else text, "error" if output.failed else "ok")
+        self._finish(
+            replace(
+                result,
+                images=output.images,
+                diff=self.agent.redactor.keys(output.diff),
+                changed=changed,
+                saved=saved,
+                exit_code=output.exit_code,
+            )
+        )
+
+    def _fail(self, error: Exception) -> None:
+        if not isinstance(error, NlpilotError | OSError):
+            logger.error("%s crashed", self.call.name, exc_info=error)
+        text = str(error) if isinstance(error, NlpilotError) else f"{type(error).__name__}: {error}"
+        self._finish(self._result(self.agent.redactor.keys(text), "denied" if isinstance(error, Denied) else "error"))
+
+    def _result(self, text: str, status: ResultStatus) -> ToolResult:
+        seconds = round(time.monotonic() - self._began, 3) if self._began else 0
+        return ToolResult(
+            self.call.id, self.call.name, text or "(no output)", status, title=self._title or "", seconds=seconds
+        )
+
+    def _announce(self, title: str) -> None:
+        if self._title is None:
+            self.agent.emit(ToolStarted(self.call, title))
+        self._title = title
+
+    def _finish(self, result: ToolResult) -> None:
+        self._announce(result.title)
+        self._finished = True
+        self.agent.conversation.append(result)
+        self.agent.emit(ToolFinished(result))

@@ -1,0 +1,128 @@
+"""The agent loop: ask the model, run its calls, and repeat until it has nothing more to run."""
+
+import asyncio
+import functools
+import secrets
+import time
+from collections.abc import Awaitable, Callable, Iterable
+
+from msgspec.structs import replace
+
+from nlpilot_tui.agent.agent import Agent
+from nlpilot_tui.agent.executor import execute
+from nlpilot_tui.agent.feature import AskModel
+from nlpilot_tui.core.errors import Outcome, TurnStopped
+from nlpilot_tui.core.events import Event, Notice, ReplyDiscarded, ReplyFinished, TextDelta, UserSaid
+from nlpilot_tui.core.messages import AssistantMessage, Part, Text, ToolCall, UserMessage
+
+MOST_CONTINUATIONS = 3
+Steering = Callable[[], Awaitable[list[UserMessage]]]
+
+
+async def run_turn(agent: Agent, message: UserMessage, steering: Steering | None = None) -> str:
+    """Answer one prompt, and return the last reply's text. `steering` gives what the user has added since."""
+    outcome: Outcome = "failed"
+    try:
+        await agent.models.ready()
+        for feature in agent.own_features:
+            message = await feature.before_turn(message)
+        _hear(agent, message)
+        answer = await _work(agent, steering)
+        outcome = "finished"
+        return answer
+    except asyncio.CancelledError:
+        outcome = "cancelled"
+        raise
+    except TurnStopped as stop:
+        outcome = stop.outcome
+        raise
+    finally:
+        for feature in agent.own_features:
+            await feature.after_turn(outcome)
+
+
+async def _work(agent: Agent, steering: Steering | None) -> str:
+    ask: AskModel = functools.partial(_ask_model, agent)
+    for feature in reversed(agent.own_features):
+        ask = functools.partial(feature.around_request, ask)
+    unfinished: list[str] = []
+    for _ in range(agent.settings.max_steps):
+        for message in await steering() if steering else ():
+            _hear(agent, message)
+        _check_cost(agent)
+        reply = _keep(agent, await ask())
+        if reply.calls:
+            unfinished.clear()
+            if await execute(agent, reply.calls):
+                return reply.text
+        elif reply.stop == "refusal":
+            raise TurnStopped("The model refused to go on. Rephrase the request, or try another model.", "failed")
+        elif reply.stop == "length":
+            unfinished.append(reply.text)
+            if len(unfinished) > MOST_CONTINUATIONS:
+                raise TurnStopped("The answer was cut off by the output limit. Raise --max-output-tokens.", "failed")
+            agent.remind("Your reply hit the output limit. Continue exactly where it stopped.")
+        elif reply.stop != "pause":
+            if not reply.text.strip() and not unfinished:
+                agent.emit(Notice("The model ended its turn without an answer.", "warning"))
+            return "".join([*unfinished, reply.text])
+    raise TurnStopped(f"Stopped after {agent.settings.max_steps} steps. Say “continue”, or raise --max-steps.")
+
+
+def _hear(agent: Agent, message: UserMessage) -> None:
+    message = replace(message, id=secrets.token_hex(4), time=round(time.time(), 3))
+    agent.conversation.append(message)
+    agent.emit(UserSaid(message))
+
+
+def _check_cost(agent: Agent) -> None:
+    limit, spent = agent.settings.max_cost, agent.main.conversation.spent.cost - agent.main.cost_at_start
+    if limit and spent >= limit:
+        raise TurnStopped(f"Stopped after spending ${spent:.2f} of the ${limit:g} allowed. Raise --max-cost to go on.")
+
+
+async def _ask_model(agent: Agent) -> AssistantMessage:
+    fixed = await agent.record_prompt()
+    streamed: list[str] = []
+
+    def emit(event: Event) -> None:
+        if isinstance(event, TextDelta):
+            streamed.append(event.text)
+        elif isinstance(event, ReplyDiscarded):
+            streamed.clear()
+        agent.emit(event)
+
+    try:
+        return await agent.models.complete(
+            fixed.system,
+            agent.conversation.messages,
+            fixed.tools,
+            emit=emit,
+            input_tokens=agent.context_tokens(),
+            cache_key=agent.conversation.id,
+        )
+    except BaseException:
+        # The user has read this much, so the model should know that it said it.
+        if streamed and agent.models.origin:
+            _keep(agent, AssistantMessage((Text("".join(streamed)),), agent.models.origin, "interrupted"))
+        raise
+
+
+def _keep(agent: Agent, reply: AssistantMessage) -> AssistantMessage:
+    reply = replace(reply, parts=tuple(_with_unique_ids(reply.parts, agent.conversation.call_ids)))
+    agent.conversation.append(reply)
+    agent.emit(ReplyFinished(reply))
+    if agent.parent:
+        agent.spend(reply.usage)
+    agent.publish_status()
+    return reply
+
+
+def _with_unique_ids(parts: Iterable[Part], taken: set[str]) -> Iterable[Part]:
+    """Some servers leave call ids out, or number them afresh in each reply."""
+    for part in parts:
+        if isinstance(part, ToolCall):
+            if not part.id or part.id in taken:
+                part = replace(part, id=f"call_{secrets.token_hex(6)}")
+            taken.add(part.id)
+        yield part

@@ -1,0 +1,1 @@
+"""Drive any ACP agent from Python."""

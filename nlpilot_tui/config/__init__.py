@@ -1,0 +1,1 @@
+"""What the user has set up: settings, keys, models, instructions, agents and skills."""

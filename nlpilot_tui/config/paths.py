@@ -1,0 +1,60 @@
+"""Where nlpilot keeps its files: where the platform says, or all under `NLPILOT_HOME`."""
+
+import hashlib
+import os
+from pathlib import Path
+
+from platformdirs import PlatformDirs
+
+_PLATFORM = PlatformDirs("nlpilot", appauthor=False)
+
+
+def config_dir() -> Path:
+    return _home() or _PLATFORM.user_config_path
+
+
+def data_dir() -> Path:
+    return _home() or _PLATFORM.user_data_path
+
+
+def cache_dir() -> Path:
+    """For what can be rebuilt."""
+    return home / "cache" if (home := _home()) else _PLATFORM.user_cache_path
+
+
+def log_dir() -> Path:
+    return home / "logs" if (home := _home()) else _PLATFORM.user_log_path
+
+
+def npm_dir() -> Path:
+    """The npm nlpilot's folder, which is read and never written."""
+    return Path.home() / ".nlpilot"
+
+
+def outputs_dir() -> Path:
+    """The whole text of condensed results, in a folder for each session."""
+    return data_dir() / "outputs"
+
+
+def folder_key(folder: Path | str) -> str:
+    """A short, stable name for a project's folder."""
+    return hashlib.sha1(os.fsencode(folder), usedforsecurity=False).hexdigest()[:12]
+
+
+def private_dir(path: Path) -> Path:
+    """Create a folder, and any missing parents, that only the user can enter."""
+    if not path.is_dir():
+        private_dir(path.parent)
+        path.mkdir(mode=0o700, exist_ok=True)
+    return path
+
+
+def private(path: str, flags: int) -> int:
+    """An `opener` for `open` that creates files which only the user can read."""
+    private_dir(Path(path).parent)
+    return os.open(path, flags, 0o600)
+
+
+def _home() -> Path | None:
+    home = os.environ.get("NLPILOT_HOME")
+    return Path(home).expanduser().absolute() if home else None

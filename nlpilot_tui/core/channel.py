@@ -1,0 +1,45 @@
+"""The line between the core and one way in: events go out, answers come back."""
+
+import asyncio
+import itertools
+from typing import overload
+
+from nlpilot_tui.core.events import Asked, Emit, Settled
+from nlpilot_tui.core.questions import Answer, Approval, Choice, Confirmation, Decision, Entry, Question
+
+
+class Channel:
+    """`emit` is called on the event loop, and must neither block nor raise."""
+
+    def __init__(self, emit: Emit, *, interactive: bool) -> None:
+        self.emit = emit
+        self.interactive = interactive
+        self._ids = itertools.count(1)
+        self._open: dict[int, asyncio.Future[Answer]] = {}
+        self._one_at_a_time = asyncio.Lock()
+
+    @overload
+    async def ask(self, question: Approval) -> Decision | None: ...
+    @overload
+    async def ask(self, question: Choice | Entry) -> str | None: ...
+    @overload
+    async def ask(self, question: Confirmation) -> bool | None: ...
+    async def ask(self, question: Question) -> Answer:
+        """The user's answer; None if they decline, or if nobody is there."""
+        if not self.interactive:
+            return None
+        async with self._one_at_a_time:
+            number = next(self._ids)
+            answer: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
+            self._open[number] = answer
+            self.emit(Asked(number, question))
+            try:
+                return await answer
+            finally:
+                del self._open[number]
+                self.emit(Settled(number))
+
+    def answer(self, number: int, answer: Answer) -> None:
+        waiting = self._open.get(number)
+        if waiting and not waiting.done():
+            waiting.set_result(answer)

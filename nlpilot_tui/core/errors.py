@@ -1,0 +1,37 @@
+"""Failures that are expected. Each message is a sentence with the cause and the next step."""
+
+from typing import Literal
+
+Outcome = Literal["finished", "failed", "refused", "limit", "cancelled"]
+ModelFailure = Literal["transient", "overflow", "signature", "auth", "credit", "request"]
+
+
+class NlpilotError(Exception):
+    """Shown to the user as it is, without a traceback."""
+
+
+class ConfigError(NlpilotError):
+    """A setting, a key or a file that the user wrote is missing or wrong."""
+
+
+class ToolError(NlpilotError):
+    """A tool call failed. The model reads the message and can try something else."""
+
+
+class Denied(ToolError):
+    """A tool call was not allowed to run."""
+
+
+class ModelError(NlpilotError):
+    def __init__(self, message: str, kind: ModelFailure = "request", retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.retry_after = retry_after
+
+
+class TurnStopped(NlpilotError):
+    """Ends a turn on purpose, for instance at a step, cost or loop limit."""
+
+    def __init__(self, message: str, outcome: Outcome = "limit") -> None:
+        super().__init__(message)
+        self.outcome = outcome

@@ -1,0 +1,132 @@
+"""What a conversation is made of, in no vendor's format.
+
+These are stored in session logs, so a tag or field name is part of the file format.
+"""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Json = dict[str, Any]
+WireProtocol = Literal["responses", "chat", "anthropic", "gemini", "ollama"]
+StopReason = Literal["end", "length", "pause", "refusal", "interrupted"]
+ResultStatus = Literal["ok", "error", "denied", "cancelled"]
+
+
+class Frozen(Struct, frozen=True, omit_defaults=True):
+    """An immutable value that converts to and from JSON."""
+
+
+class Origin(Frozen, frozen=True):
+    """Who wrote a reply. Vendor data goes back to its origin and nowhere else."""
+
+    provider: str
+    protocol: WireProtocol
+    model: str
+
+
+class Usage(Frozen, frozen=True):
+    input: int = 0  # the whole prompt, cached or not
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cost: float = 0  # US dollars
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input + other.input,
+            self.output + other.output,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+            self.cost + other.cost,
+        )
+
+
+class Image(Frozen, frozen=True):
+    media_type: str
+    base64: str
+    name: str = ""
+
+
+class Attachment(Frozen, frozen=True):
+    """Text that came with a prompt: a mentioned file, piped input, a resource."""
+
+    name: str
+    text: str
+
+
+class Text(Frozen, frozen=True, tag="text"):
+    text: str
+    vendor: Json | None = None  # opaque to all but the adapter that wrote it
+
+
+class Thinking(Frozen, frozen=True, tag="thinking"):
+    text: str
+    vendor: Json | None = None
+
+
+class ToolCall(Frozen, frozen=True, tag="call"):
+    id: str
+    name: str
+    args: Json = {}
+    problem: str = ""  # why it must not run: it was cut off, or its arguments were not JSON
+    vendor: Json | None = None
+
+
+Part = Text | Thinking | ToolCall
+
+
+class UserMessage(Frozen, frozen=True, tag="user"):
+    text: str
+    attachments: tuple[Attachment, ...] = ()
+    images: tuple[Image, ...] = ()
+    id: str = ""  # set when it joins a conversation; what a rewind points at
+    time: float = 0
+
+
+class Reminder(Frozen, frozen=True, tag="reminder"):
+    """A note from nlpilot to the model. Appending one leaves the cached prefix intact."""
+
+    text: str
+    topic: str = ""  # the newest reminder of each topic outlives compaction
+
+
+class AssistantMessage(Frozen, frozen=True, tag="assistant"):
+    parts: tuple[Part, ...]
+    origin: Origin
+    stop: StopReason = "end"
+    usage: Usage = Usage()
+    prefix_changed: bool = False  # something before it was rewritten after it was signed
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text for part in self.parts if isinstance(part, Text))
+
+    @property
+    def thinking(self) -> str:
+        return "\n\n".join(part.text for part in self.parts if isinstance(part, Thinking) and part.text)
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [part for part in self.parts if isinstance(part, ToolCall)]
+
+
+class ToolResult(Frozen, frozen=True, tag="result"):
+    """The model reads `text`, `images` and whether it failed. The rest is for the user."""
+
+    call_id: str
+    name: str
+    text: str
+    status: ResultStatus = "ok"
+    images: tuple[Image, ...] = ()
+    title: str = ""
+    diff: str = ""
+    changed: str = ""  # the file that a file tool wrote
+    saved: str = ""  # the file that holds the whole output, if `text` is condensed
+    exit_code: int | None = None
+    seconds: float = 0
+
+
+Message = UserMessage | Reminder | AssistantMessage | ToolResult
+# What adapters get: reminders and attachments are already folded into user text.
+WireMessage = UserMessage | AssistantMessage | ToolResult

@@ -1,0 +1,15 @@
+"""How a session was asked to start."""
+
+from pathlib import Path
+
+from nlpilot_tui.core.messages import Frozen, Json
+
+
+class Options(Frozen, frozen=True):
+    cwd: Path
+    overrides: Json = {}  # settings given as flags, which outrank every other source
+    resume: str = ""  # a session id, id prefix or name
+    continue_latest: bool = False
+    trust: bool = False
+    errand: bool = False  # `nlpilot do`
+    mcp_servers: Json = {}  # from an editor, in the form of `mcpServers`

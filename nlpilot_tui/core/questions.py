@@ -1,0 +1,61 @@
+"""What the core can ask a person. Any question can be answered with None: no, or never mind."""
+
+from typing import Literal
+
+from nlpilot_tui.core.messages import Frozen, ToolCall
+
+
+class Approval(Frozen, frozen=True):
+    """May this tool call run? Answered with a `Decision`."""
+
+    call: ToolCall
+    title: str
+    reason: str = ""  # why it asks; for a dangerous action, what would be lost
+    detail: str = ""  # plain text to weigh it by
+    command: str = ""  # if set, the user may edit it
+    diff_header: str = ""
+    hunks: tuple[str, ...] = ()  # unified diff hunks, which can be rejected one by one
+    always: str = ""  # the rule that "always" would save; empty if there is none
+    dangerous: bool = False  # needs a typed `yes`
+
+
+class Decision(Frozen, frozen=True):
+    allow: bool
+    remember: Literal["session", "project"] | None = None
+    reason: str = ""  # passed to the model with a refusal
+    command: str = ""  # an edited command, which is judged again
+    rejected_hunks: frozenset[int] = frozenset()
+
+
+class Option(Frozen, frozen=True):
+    value: str
+    label: str = ""
+    detail: str = ""
+
+
+class Choice(Frozen, frozen=True):
+    """A picker. Answered with an option's value or, if `free_text`, with anything typed."""
+
+    title: str
+    options: tuple[Option, ...]
+    current: str = ""
+    free_text: bool = False
+
+
+class Entry(Frozen, frozen=True):
+    """One line of input, answered with a string. A secret is never shown or stored."""
+
+    title: str
+    default: str = ""
+    secret: bool = False
+
+
+class Confirmation(Frozen, frozen=True):
+    """Answered with a bool."""
+
+    title: str
+    detail: str = ""
+
+
+Question = Approval | Choice | Entry | Confirmation
+Answer = Decision | str | bool | None

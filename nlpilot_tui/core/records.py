@@ -1,0 +1,58 @@
+"""The lines of a session log. Nothing is rewritten: a change to history is one more record."""
+
+from nlpilot_tui.core.messages import Frozen, Message, Usage
+from nlpilot_tui.core.plan import Plan
+
+FORMAT_VERSION = 1
+
+
+class Header(Frozen, frozen=True, tag="session"):
+    version: int
+    id: str
+    cwd: str
+    created: float
+    copied_from: str = ""
+
+
+class Named(Frozen, frozen=True, tag="name"):
+    name: str
+
+
+class ModelChosen(Frozen, frozen=True, tag="model"):
+    provider: str
+    model: str
+
+
+class PromptFixed(Frozen, frozen=True, tag="prompt"):
+    """The system prompt and tool list changed, which resets the vendor's cache."""
+
+    digest: str
+
+
+class Spent(Frozen, frozen=True, tag="spent"):
+    """Usage that belongs to no kept reply: a summary, a subagent, a discarded attempt."""
+
+    usage: Usage
+
+
+class Masked(Frozen, frozen=True, tag="masked"):
+    """From here on the model sees these stubs, by call id, in place of the results."""
+
+    stubs: dict[str, str]
+
+
+class Compacted(Frozen, frozen=True, tag="compacted"):
+    """From here on the model sees `preserved`, `summary`, and the newest `kept` messages."""
+
+    summary: str
+    preserved: str
+    kept: int
+
+
+class Rewound(Frozen, frozen=True, tag="rewound"):
+    """The user message with this id, and all after it, no longer count."""
+
+    to: str
+
+
+Record = Message | Plan | Header | Named | ModelChosen | PromptFixed | Spent | Masked | Compacted | Rewound

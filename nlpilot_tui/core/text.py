@@ -1,0 +1,41 @@
+"""Small text helpers that several layers share."""
+
+import re
+
+_ESCAPES = re.compile(
+    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P_^X][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])"  # CSI, strings, the rest
+)
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Text that is safe to send to a terminal: no escapes, and no controls but newline and tab."""
+    return _CONTROLS.sub("", _ESCAPES.sub("", text)) if _CONTROLS.search(text) else text
+
+
+def revealed(text: str) -> str:
+    """Like `printable`, but controls are spelled out. For approvals, where nothing may hide."""
+    return _CONTROLS.sub(lambda control: ascii(control[0])[1:-1], text)
+
+
+def one_line(text: str, width: int = 100) -> str:
+    line = " ".join(printable(text[: width * 8]).split())
+    return line if len(line) <= width else line[: width - 1] + "…"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def short_number(number: float) -> str:
+    """1234 as 1.2k."""
+    for size, suffix in ((1e6, "M"), (1e3, "k")):
+        if number >= size:
+            return f"{number / size:.1f}".removesuffix(".0") + suffix
+    return str(round(number))
+
+
+def columns(rows: list[tuple[str, ...]]) -> str:
+    """Rows as aligned plain text."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)

@@ -1,0 +1,58 @@
+"""What the executor needs from a tool. A tool first says what it would do, then does it."""
+
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import Literal, Protocol
+
+from nlpilot_tui.core.messages import Frozen, Image, ToolCall
+from nlpilot_tui.core.modes import Tier
+from nlpilot_tui.core.provider import ToolSpec
+
+
+class FileChange(Frozen, frozen=True):
+    path: Path  # symlinks resolved
+    before: bytes | None  # None if the file does not exist
+    after: bytes
+
+
+class Grant(Frozen, frozen=True):
+    """The terms on which an action may run."""
+
+    read_only: bool = False  # needs no undo cover, and may run beside others
+    change: FileChange | None = None  # what to write: the user may have rejected hunks
+    wrapper: tuple[str, ...] = ()  # goes in front of a command's argv; the sandbox
+    env: dict[str, str] = {}  # added to a command's environment
+    note: str = ""  # added to the result for the model
+
+
+class Output(Frozen, frozen=True):
+    text: str
+    failed: bool = False
+    images: tuple[Image, ...] = ()
+    # How the executor shortens it: a log to its ends and errors, content to a page, exact not at all.
+    kind: Literal["log", "content", "exact"] = "exact"
+    diff: str = ""
+    exit_code: int | None = None
+    ends_turn: bool = False  # the user speaks next
+
+
+class Action(Frozen, frozen=True):
+    """A prepared call and its effects. One that declares none is read-only."""
+
+    title: str  # its subject in a line: the command, the path, the query
+    run: Callable[[Grant], Awaitable[Output]]
+    reads: tuple[Path, ...] = ()
+    change: FileChange | None = None
+    command: str = ""  # shell text, judged by the command policy
+    web: str = ""  # the URL or query that it reads
+    tier: Tier = Tier.READ_ONLY  # a floor, for effects that policy cannot see; policy only raises it
+    reason: str = ""  # why that floor
+    detail: str = ""  # shown with the approval
+
+
+class Tool(Protocol):
+    @property
+    def spec(self) -> ToolSpec: ...
+
+    async def prepare(self, call: ToolCall) -> Action:
+        """Check the arguments and work out the effects, changing nothing. Raises `ToolError`."""

@@ -1,0 +1,1 @@
+"""The team gateway's server."""

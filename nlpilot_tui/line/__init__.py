@@ -1,0 +1,1 @@
+"""Line mode and one-shot output."""

@@ -1,0 +1,1 @@
+"""What may run: command tiers, rules, approvals, trust and redaction."""

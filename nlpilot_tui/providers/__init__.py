@@ -1,0 +1,1 @@
+"""Wire adapters on the vendors' SDKs."""

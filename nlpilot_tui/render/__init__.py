@@ -1,0 +1,1 @@
+"""Markdown, diffs and tool cards as styled text, for both terminal interfaces."""

@@ -1,0 +1,1 @@
+"""Slash commands. Every `@command` function in this folder is registered."""

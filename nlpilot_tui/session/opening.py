@@ -1,0 +1,49 @@
+"""Put an agent together, and open the conversation that it starts with."""
+
+from pathlib import Path
+
+from nlpilot_tui.agent.agent import Services
+from nlpilot_tui.agent.conversation import Conversation
+from nlpilot_tui.config.settings import load_settings
+from nlpilot_tui.core.channel import Channel
+from nlpilot_tui.core.events import Notice
+from nlpilot_tui.core.options import Options
+from nlpilot_tui.core.records import Record
+from nlpilot_tui.core.text import count
+from nlpilot_tui.policy.gate import Gate
+from nlpilot_tui.policy.redaction import Redactor
+from nlpilot_tui.policy.trust import settle_trust
+from nlpilot_tui.store.log import SessionLog, read_log
+from nlpilot_tui.workspace.workspace import Workspace
+
+
+async def open_services(options: Options, channel: Channel) -> Services:
+    root = options.cwd.resolve()
+    trusted = await settle_trust(root, channel, granted=options.trust)
+    settings = load_settings(root, trusted=trusted, overrides=options.overrides)
+    workspace = Workspace(root, settings)
+    redactor = Redactor()
+    return Services(
+        options, settings, trusted, channel, workspace, Gate(settings, workspace, channel, redactor), redactor
+    )
+
+
+def open_conversation(services: Services, path: Path | None = None) -> tuple[Conversation, list[Record]]:
+    """A saved conversation or, without a path, a new one; and its records."""
+    root, redact, emit = services.workspace.root, services.redactor.stored, services.channel.emit
+    log = SessionLog.reopen(path, redact) if path else None
+    records, damaged = read_log(path) if path else ([], 0)
+    if damaged:
+        emit(Notice(f"Skipped {count(damaged, 'damaged record')} in this session; the rest is intact.", "warning"))
+    if log is None:
+        log = SessionLog.create(root, redact, records, path.stem if path else "")
+        if path:
+            emit(Notice(f"Session {path.stem} is open elsewhere, so this goes on in a copy, {log.id}."))
+    warned: set[int | None] = set()
+
+    def warn_once(error: OSError) -> None:
+        if error.errno not in warned:
+            warned.add(error.errno)
+            emit(Notice(f"The session cannot be saved ({error.strerror}). It will be once that is mended.", "error"))
+
+    return Conversation(log, records, warn_once), records

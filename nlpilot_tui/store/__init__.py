@@ -1,0 +1,1 @@
+"""What is saved: session logs, and the index over them."""

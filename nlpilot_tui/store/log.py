@@ -1,0 +1,121 @@
+"""A session's append-only log: one JSON record a line, with one locked writer."""
+
+import os
+import secrets
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from nlpilot_tui.config import paths
+from nlpilot_tui.core.errors import NlpilotError
+from nlpilot_tui.core.records import FORMAT_VERSION, Header, Record
+
+Redact = Callable[[str], str]
+decode_record: Callable[[bytes], Record] = msgspec.json.Decoder(Record).decode
+# Redacting these fields would corrupt a record, and none holds prose.
+_VERBATIM = frozenset({"type", "id", "call_id", "base64", "status", "stop", "state", "origin"})
+
+
+def sessions_dir(cwd: Path | str | None = None) -> Path:
+    """The folder of one project's sessions or, without `cwd`, the folder of those folders."""
+    return paths.data_dir() / "sessions" / (paths.folder_key(cwd) if cwd else "")
+
+
+def read_log(path: Path) -> tuple[list[Record], int]:
+    """Every whole record, and the number of damaged lines."""
+    with path.open("rb") as lines:
+        records, damaged = _parse(lines)
+    if records and isinstance(records[0], Header) and records[0].version > FORMAT_VERSION:
+        raise NlpilotError(f"Session {path.stem} was saved by a newer nlpilot. Run `nlpilot update` to open it.")
+    return records, damaged
+
+
+def _parse(lines: Iterable[bytes]) -> tuple[list[Record], int]:
+    records, damaged = [], 0
+    for line in filter(bytes.strip, lines):
+        try:
+            records.append(decode_record(line))
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            damaged += 1
+    return records, damaged
+
+
+def writer_lock(path: Path) -> FileLock:
+    """Held by the process that has the session open. Acquiring it raises `Timeout` at once if that is another."""
+    return FileLock(path.with_suffix(".lock"), blocking=False, mode=0o600, thread_local=False)
+
+
+class SessionLog:
+    """The file appears with the first record that is flushed, so an unused session leaves nothing."""
+
+    def __init__(self, path: Path, redact: Redact) -> None:
+        self.path = path
+        self.id = path.stem
+        self._redact = redact
+        self._lock = writer_lock(path)
+        self._file: BinaryIO | None = None
+        self._unwritten = bytearray()
+
+    @classmethod
+    def create(cls, cwd: Path, redact: Redact, records: Iterable[Record] = (), copied_from: str = "") -> "SessionLog":
+        """A new session, which may start as a copy of another's records."""
+        name = f"{time.strftime('%y%m%d')}-{secrets.token_hex(4)}"
+        log = cls(sessions_dir(cwd) / f"{name}.jsonl", redact)
+        log.add(Header(FORMAT_VERSION, name, str(cwd), time.time(), copied_from))
+        for record in records:
+            if not isinstance(record, Header):
+                log.add(record)
+        return log
+
+    @classmethod
+    def reopen(cls, path: Path, redact: Redact) -> "SessionLog | None":
+        """The log, locked for writing; None if another process has it."""
+        log = cls(path, redact)
+        try:
+            log._lock.acquire()
+        except Timeout:
+            return None
+        with path.open("rb") as file:
+            file.seek(max(0, path.stat().st_size - 1))
+            if file.read(1) != b"\n":
+                log._unwritten += b"\n"  # so that a torn record does not take the next one with it
+        return log
+
+    def add(self, record: Record) -> None:
+        self._unwritten += msgspec.json.encode(self._redacted(msgspec.to_builtins(record))) + b"\n"
+
+    def flush(self) -> None:
+        """Write what was added. On a full disk this raises `OSError`, and the next flush carries on."""
+        if self._file is None:
+            paths.private_dir(self.path.parent)
+            if not self._lock.is_locked:
+                self._lock.acquire()
+            self._file = open(self.path, "ab", buffering=0, opener=paths.private)  # noqa: SIM115
+        while self._unwritten:
+            del self._unwritten[: os.write(self._file.fileno(), self._unwritten)]
+
+    def records(self) -> list[Record]:
+        """The whole log, whether or not it has reached the disk."""
+        written = self.path.read_bytes() if self.path.exists() else b""
+        return _parse((written + self._unwritten).split(b"\n"))[0]
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+            self._file = None
+        self._lock.release()
+
+    def _redacted(self, value: Any, verbatim: frozenset[str] = _VERBATIM) -> Any:
+        if isinstance(value, str):
+            return self._redact(value)
+        if isinstance(value, dict):
+            # The keys of a call's arguments are the model's, whatever they are called.
+            return {
+                key: item if key in verbatim else self._redacted(item, frozenset() if key == "args" else verbatim)
+                for key, item in value.items()
+            }
+        return [self._redacted(item, verbatim) for item in value] if isinstance(value, list | tuple) else value

@@ -1,0 +1,1 @@
+"""The user's machine: files, processes, the sandbox and undo."""

@@ -1,0 +1,79 @@
+"""Every test gets a scratch home and project, and none of the user's keys or settings."""
+
+import contextlib
+import os
+import re
+
+import pytest
+from hypothesis import settings
+
+from nlpilot_tui.core.options import Options
+from tests.support.harness import KEY, Driver, model_settings
+from tests.support.model_server import ModelServer, Reply
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+settings.load_profile("seeded")
+
+USERS_OWN = re.compile(
+    r"(NLPILOT|XDG|OPENAI|ANTHROPIC|GEMINI|GOOGLE|AZURE|AWS|OLLAMA|COPILOT|CLAUDE|CODEX|GIT|DBUS)_.*"
+    r"|.*_(API_KEY|PROXY)|NO_COLOR|EDITOR|VISUAL",
+    re.IGNORECASE,
+)
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    for name in list(filter(USERS_OWN.fullmatch, os.environ)):
+        monkeypatch.delenv(name)
+    folder = tmp_path.resolve() / "home"
+    folder.mkdir()
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("USERPROFILE", str(folder))
+    monkeypatch.setenv("NLPILOT_HOME", str(folder / "nlpilot"))
+    monkeypatch.setenv("NLPILOT_UPDATE_CHECK", "false")
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setenv(f"GIT_{role}_NAME", "test")
+        monkeypatch.setenv(f"GIT_{role}_EMAIL", "test@example.com")
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def project(tmp_path, monkeypatch):
+    """An empty project, which is also the current folder."""
+    folder = tmp_path.resolve() / "project"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    """`serve(reply, ...)` or `serve(function)` starts a scripted server, and sets a key for it."""
+    with contextlib.ExitStack() as stack:
+
+        def start(*script):
+            monkeypatch.setenv("NLPILOT_API_KEY", KEY)
+            replies = script[0] if script and callable(script[0]) else list(script) or [Reply("Done.")]
+            return stack.enter_context(ModelServer(replies))
+
+        yield start
+
+
+@pytest.fixture
+async def start(serve, project):
+    """`await start(reply, ..., answers=[...], mode="autopilot")` opens a session. Other keywords are settings."""
+    from nlpilot_tui.session.session import Session
+
+    drivers = []
+
+    async def open_session(*script, answers=(), interactive=True, protocol="chat", options=None, **overrides):
+        driver = Driver(serve(*script), answers, interactive)
+        overrides = {**model_settings(driver.server, protocol), **overrides}
+        driver.session = await Session.open(Options(project, overrides, **options or {}), driver.channel)
+        drivers.append(driver)
+        return driver
+
+    yield open_session
+    for driver in drivers:
+        await driver.session.close()
