@@ -1,0 +1,38 @@
+"""Find a saved session from what the user typed."""
+
+from pathlib import Path
+
+from nlpilot_tui.core.errors import NlpilotError
+from nlpilot_tui.store.log import sessions_dir
+
+
+def logs_in(folder: Path) -> list[Path]:
+    return list(folder.glob("*.jsonl"))
+
+
+def latest_session(root: Path) -> Path | None:
+    """The session of this project that was written last."""
+    return max(logs_in(sessions_dir(root)), key=lambda path: path.stat().st_mtime_ns, default=None)
+
+
+def find_session(wanted: str, root: Path) -> Path:
+    """By id, name or the start of an id. This project's sessions come before those of others."""
+    wanted = wanted.strip()
+    everywhere = list(sessions_dir().glob("*/*.jsonl")) if wanted else []
+    found = (
+        [path for path in everywhere if path.stem == wanted]
+        or _named(wanted)
+        or [path for path in everywhere if path.stem.startswith(wanted)]
+    )
+    here = sessions_dir(root)
+    found = [path for path in found if path.parent == here] or found
+    if not found:
+        raise NlpilotError(f"No saved session has the id or name “{wanted}”. `nlpilot sessions list` shows them.")
+    if len(found) > 1:
+        some = ", ".join(sorted(path.stem for path in found)[:5])
+        raise NlpilotError(f"“{wanted}” fits {len(found)} sessions ({some}). Give a whole id.")
+    return found[0]
+
+
+def _named(name: str) -> list[Path]:
+    return []
