@@ -58,7 +58,8 @@ class Conversation:
         self.spent = Usage()
         self.prompts: list[str] = []  # all that the user has said, word for word
         self.topics: dict[str, Reminder] = {}
-        self.changed_files: dict[str, None] = {}
+        self.lasting: dict[str, None] = {}
+        self.changed_files: dict[str, None] = {}  # the latest last
         self.call_ids: set[str] = set()
         self.masked: set[str] = set()
         self.plan: Plan | None = None
@@ -102,7 +103,10 @@ class Conversation:
                 self.call_ids.update(call.id for call in message.calls)
                 if message.usage.input:
                     self.measured = (message.usage.input, self.tokens)
+            case ToolResult() if message.lasting:
+                self.lasting[f"{message.name} {message.title}:\n{message.text}"] = None
             case ToolResult() if message.changed:
+                self.changed_files.pop(message.changed, None)
                 self.changed_files[message.changed] = None
         self.messages.append(message)
         self.tokens += message_tokens(message)

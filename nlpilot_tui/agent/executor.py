@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from nlpilot_tui.agent.condense import shorten
 from nlpilot_tui.agent.feature import RunTool, Step
+from nlpilot_tui.agent.outputs import shorten
 from nlpilot_tui.agent.toolbox import unwrapped
 from nlpilot_tui.core.errors import Denied, NlpilotError, ToolError
 from nlpilot_tui.core.events import ToolFinished, ToolStarted
@@ -49,10 +49,10 @@ class Execution:
     def __init__(self, agent: "Agent", call: ToolCall) -> None:
         self.agent = agent
         self.call = call
+        self.result: ToolResult | None = None
         self.ends_turn = False
         self._title: str | None = None
         self._began: float | None = None
-        self._finished = False
 
     async def authorise(self) -> Step | None:
         """The step to run; None if the call already has its result."""
@@ -75,8 +75,13 @@ class Execution:
         except Exception as error:
             self._fail(error)
 
+    def announce(self, title: str) -> None:
+        if self._title is None:
+            self.agent.emit(ToolStarted(self.call, title))
+        self._title = title
+
     def abandon(self) -> None:
-        if not self._finished:
+        if self.result is None:
             self._finish(self._result(NO_RESULT if self._began else "Cancelled before it ran.", "cancelled"))
 
     async def _authorise(self) -> Step:
@@ -86,7 +91,7 @@ class Execution:
         note = ""
         while True:
             action = await tool.prepare(self.call)
-            self._announce(action.title)
+            self.announce(action.title)
             for feature in self.agent.features:
                 await feature.screen_call(self.call, action)
             verdict = await self.agent.gate.authorise(self.call, action)
@@ -106,6 +111,7 @@ class Execution:
                 diff=self.agent.redactor.keys(output.diff),
                 changed=changed,
                 saved=saved,
+                lasting=output.lasting,
                 exit_code=output.exit_code,
             )
         )
@@ -122,13 +128,8 @@ class Execution:
             self.call.id, self.call.name, text or "(no output)", status, title=self._title or "", seconds=seconds
         )
 
-    def _announce(self, title: str) -> None:
-        if self._title is None:
-            self.agent.emit(ToolStarted(self.call, title))
-        self._title = title
-
     def _finish(self, result: ToolResult) -> None:
-        self._announce(result.title)
-        self._finished = True
+        self.announce(result.title)
+        self.result = result
         self.agent.conversation.append(result)
         self.agent.emit(ToolFinished(result))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, ClassVar, Literal
 
 from nlpilot_tui.core.errors import Outcome
 from nlpilot_tui.core.messages import AssistantMessage, Frozen, ToolCall, UserMessage
+from nlpilot_tui.core.questions import Option
 from nlpilot_tui.core.tool import Action, Grant, Output, Tool
 
 if TYPE_CHECKING:
@@ -43,6 +44,10 @@ class Feature:
     def labels(self) -> dict[str, str]:
         """Short facts for the header."""
         return {}
+
+    def mentions(self) -> Iterable[Option]:
+        """What `@` completes besides files. Attach them in `before_turn`."""
+        return ()
 
     async def prompt(self) -> str:
         """A section of the system prompt. It is then fixed: say later things with `agent.remind`."""

@@ -90,7 +90,7 @@ async def find_tools(toolbox: Toolbox, args: Search, _call: ToolCall) -> Action:
         best = [spec for spec in ranked[:MOST_FOUND] if _relevance(spec, args.query)]
         if not best:
             return Output(f"Nothing matches. The tools are: {', '.join(spec.name for spec in specs)}", kind="log")
-        return Output("\n".join(msgspec.json.encode(spec).decode() for spec in best), kind="content")
+        return Output("\n".join(msgspec.json.encode(spec).decode() for spec in best), lasting=True)
 
     return Action(args.query, run)
 

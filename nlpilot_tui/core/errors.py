@@ -3,6 +3,7 @@
 from typing import Literal
 
 Outcome = Literal["finished", "failed", "refused", "limit", "cancelled"]
+EXIT_CODES: dict[Outcome, int] = {"finished": 0, "failed": 1, "refused": 1, "limit": 3, "cancelled": 130}
 ModelFailure = Literal["transient", "overflow", "signature", "auth", "credit", "request"]
 
 

@@ -123,6 +123,7 @@ class ToolResult(Frozen, frozen=True, tag="result"):
     diff: str = ""
     changed: str = ""  # the file that a file tool wrote
     saved: str = ""  # the file that holds the whole output, if `text` is condensed
+    lasting: bool = False
     exit_code: int | None = None
     seconds: float = 0
 

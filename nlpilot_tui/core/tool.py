@@ -33,6 +33,7 @@ class Output(Frozen, frozen=True):
     kind: Literal["log", "content", "exact"] = "exact"
     diff: str = ""
     exit_code: int | None = None
+    lasting: bool = False  # instructions or the user's words: never stubbed, and outlives compaction
     ends_turn: bool = False  # the user speaks next
 
 

@@ -10,6 +10,7 @@ from nlpilot_tui.core.events import Notice
 from nlpilot_tui.core.options import Options
 from nlpilot_tui.core.records import Record
 from nlpilot_tui.core.text import count
+from nlpilot_tui.policy.fault_log import start_logging
 from nlpilot_tui.policy.gate import Gate
 from nlpilot_tui.policy.redaction import Redactor
 from nlpilot_tui.policy.trust import settle_trust
@@ -23,6 +24,7 @@ async def open_services(options: Options, channel: Channel) -> Services:
     settings = load_settings(root, trusted=trusted, overrides=options.overrides)
     workspace = Workspace(root, settings)
     redactor = Redactor()
+    start_logging(redactor)
     return Services(
         options, settings, trusted, channel, workspace, Gate(settings, workspace, channel, redactor), redactor
     )

@@ -1,7 +1,6 @@
 """A running session: the facade through which every way in talks to the agent."""
 
 import asyncio
-import logging
 import re
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -12,7 +11,6 @@ from nlpilot_tui.agent.agent import Agent, Services
 from nlpilot_tui.agent.conversation import Conversation
 from nlpilot_tui.agent.loop import run_turn
 from nlpilot_tui.agent.models import Models
-from nlpilot_tui.config import paths
 from nlpilot_tui.core.channel import Channel
 from nlpilot_tui.core.errors import NlpilotError, TurnStopped
 from nlpilot_tui.core.events import Notice, Requested, Shown, TranscriptReplaced, TurnFinished, TurnStarted
@@ -20,6 +18,7 @@ from nlpilot_tui.core.messages import UserMessage
 from nlpilot_tui.core.modes import Mode
 from nlpilot_tui.core.options import Options
 from nlpilot_tui.core.records import Record
+from nlpilot_tui.policy.fault_log import report_fault
 from nlpilot_tui.session.mentions import with_mentions
 from nlpilot_tui.session.opening import open_conversation, open_services
 from nlpilot_tui.session.queue import MessageQueue
@@ -28,7 +27,6 @@ from nlpilot_tui.session.shell import run_user_command
 from nlpilot_tui.store.finding import find_session, latest_session
 from nlpilot_tui.store.transcript import without_rewound
 
-logger = logging.getLogger(__name__)
 # A name and no more slashes, so that a prompt may begin with an absolute path.
 SLASH_COMMAND = re.compile(r"/([\w:-]+)(?:\s+(.*))?", re.DOTALL)
 
@@ -205,9 +203,7 @@ class Session:
     def _explain(self, error: Exception) -> str:
         if isinstance(error, NlpilotError | OSError):
             return self.agent.redactor.keys(str(error))
-        logger.error("The turn crashed", exc_info=error)
-        cause = self.agent.redactor.keys(f"{type(error).__name__}: {error}")
-        return f"nlpilot hit a fault of its own ({cause}). The traceback is in {paths.log_dir() / 'nlpilot.log'}."
+        return report_fault(error)
 
     async def _close_agent(self) -> None:
         await self.agent.close()

@@ -1,0 +1,45 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+READY := $(VENV)/.ready
+DEV_READY := $(VENV)/.dev-ready
+
+.PHONY: run demo test test-real lint bench soak screenshots
+
+run: $(READY)
+	@$(BIN)/nlpilot $(ARGS)
+
+demo: $(DEV_READY)
+	@$(BIN)/python -m tests.support.demo
+
+test: $(DEV_READY)
+	$(BIN)/python -m pytest -q -n auto $(ARGS)
+
+test-real: $(DEV_READY)
+	$(BIN)/python -m pip install -q -c constraints.txt -e '.[local]'
+	$(BIN)/python -m pytest -q -rs --timeout=1800 tests/real $(ARGS)
+
+lint: $(DEV_READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(DEV_READY)
+	$(BIN)/python -m tests.bench $(ARGS)
+
+soak: $(DEV_READY)
+	SOAK_TURNS=1000 $(BIN)/python -m pytest -q --timeout=3600 tests/test_soak.py
+
+screenshots: $(DEV_READY)
+	$(BIN)/python -m tests.support.screenshots
+
+$(READY): pyproject.toml constraints.txt
+	@echo "Setting up $(VENV); this happens once."
+	@$(PYTHON) -m venv $(VENV)
+	@$(BIN)/python -m pip install -q -c constraints.txt -e .
+	@touch $@
+
+$(DEV_READY): $(READY)
+	$(BIN)/python -m pip install -q -c constraints.txt -e '.[dev]'
+	@touch $@

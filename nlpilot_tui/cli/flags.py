@@ -1,0 +1,89 @@
+"""The flags of a session. They may stand before or after the task or subcommand."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+import click
+from click.core import ParameterSource
+
+from nlpilot_tui.core.modes import MODES
+from nlpilot_tui.core.provider import Effort
+
+Command = TypeVar("Command", bound=click.Command)
+_POSITIVE = click.IntRange(min=1)
+_FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
+_FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
+
+
+def given_flags() -> dict[str, Any]:
+    """The flags that the user typed, by name. Most are named after the setting that they override."""
+    flags: dict[str, Any] = click.get_current_context().meta.setdefault("flags", {})
+    return flags
+
+
+def _collect(context: click.Context, flag: click.Parameter, value: Any) -> None:
+    if context.get_parameter_source(flag.name or "") in (ParameterSource.COMMANDLINE, ParameterSource.ENVIRONMENT):
+        flags = context.meta.setdefault("flags", {})
+        flags[flag.name] = [*flags.get(flag.name, ()), *value] if flag.multiple else value
+
+
+def _flag(*names: str, help: str, **options: Any) -> click.Option:
+    return click.Option(names, help=help, expose_value=False, callback=_collect, **options)
+
+
+def _switch(*names: str, help: str, value: object = True, **options: Any) -> click.Option:
+    return _flag(*names, help=help, is_flag=True, flag_value=value, **options)
+
+
+def _one_of(*names: str) -> click.Choice[str]:
+    return click.Choice(names, case_sensitive=False)
+
+
+MODEL_FLAGS = [
+    _flag("-m", "--model", metavar="ID", help="The model, pinned for the session."),
+    _flag("--provider", metavar="NAME", help="openai, anthropic, google, ollama, custom and more."),
+    _flag("--base-url", metavar="URL", help="The provider's address, as its SDK defines it."),
+]
+AGENT_FLAGS = [
+    *MODEL_FLAGS,
+    _flag("--effort", type=_one_of(*get_args(Effort)), metavar="LEVEL", help="How much to reason: none to max."),
+    _switch("--enable-reasoning-summaries", "reasoning_summaries", help="Ask for readable thinking."),
+    _switch("--no-model-routing", "model_routing", value=False, help="Use one model for every prompt."),
+    _flag("--mode", type=_one_of(*MODES), metavar="MODE", help=f"{', '.join(MODES)}."),
+    _flag("--agent", metavar="NAME", help="Work as one of your agents."),
+    _flag("--allow-tool", "allow_tools", multiple=True, metavar="RULES", help="Run unasked: edit,'bash(npm test:*)'."),
+    _flag("--deny-tool", "deny_tools", multiple=True, metavar="RULES", help="Never run; this always wins."),
+    _switch("-y", "--yolo", "--allow-all-tools", "--allow-all", "--no-ask-user", "autopilot", help="Autopilot mode."),
+    _switch("--allow-outside-cwd", help="Let file tools leave the workspace."),
+    _flag("--add-dir", "add_dirs", multiple=True, type=_FOLDER, metavar="PATH", help="Add a folder to the workspace."),
+    _switch("--trust", help="Let the project's hooks, servers and settings take effect."),
+    _switch("--dry-run", help="Show what would run, and change nothing."),
+    _flag("--max-steps", type=_POSITIVE, metavar="N", help="Model requests in a turn (200)."),
+    _flag("--max-output-tokens", type=_POSITIVE, metavar="N", help="Tokens in one reply."),
+    _flag("--max-cost", type=click.FloatRange(min=0, min_open=True), metavar="USD", help="Stop at this spend."),
+    _switch("--no-auto-compact", "auto_compact", value=False, help="Compact only when the window fills."),
+    _flag("--compact-threshold", type=click.IntRange(10, 99), metavar="PCT", help="Compact at this fill (85)."),
+    _switch("--no-mcp", "mcp", value=False, help="Start no MCP server."),
+    _flag("--additional-mcp-config", multiple=True, type=_FILE, metavar="PATH", help="More MCP servers."),
+]
+TERMINAL_FLAGS = [
+    _flag(
+        "-p", "--prompt", is_flag=False, flag_value="", metavar="TASK", help="One task, never prompting; - is stdin."
+    ),
+    _switch("-c", "--continue", "continue_latest", help="Go on with this folder's newest session."),
+    _flag("--resume", metavar="ID", help="Go on with a saved session."),
+    _switch("--classic", help="Line mode, with native scrollback."),
+    _switch("--tui", help="Full screen."),
+    _switch("--headless", help="Plain text, with answers from stdin."),
+    _switch("-s", "--silent", help="Print the answer alone."),
+    _flag("--output-format", type=_one_of("text", "json"), metavar="FORMAT", help="text, or json: an event a line."),
+]
+
+
+def with_flags(*groups: list[click.Option]) -> Callable[[Command], Command]:
+    def add(command: Command) -> Command:
+        command.params += [flag for group in groups for flag in group]
+        return command
+
+    return add

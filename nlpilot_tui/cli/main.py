@@ -1,0 +1,109 @@
+"""The `nlpilot` command."""
+
+import importlib
+import sys
+
+import click
+from click.shell_completion import CompletionItem
+
+from nlpilot_tui import __version__
+from nlpilot_tui.cli.flags import AGENT_FLAGS, TERMINAL_FLAGS, with_flags
+from nlpilot_tui.cli.subcommands import ALIASES, SUBCOMMANDS
+from nlpilot_tui.core.errors import EXIT_CODES, NlpilotError
+from nlpilot_tui.core.text import printable
+
+COMPLETION_HELP = """\b
+Shell completion (for zsh or fish, put its name in place of bash):
+  eval "$(_NLPILOT_COMPLETE=bash_source nlpilot)"
+"""
+
+
+class Root(click.Group):
+    """Loads a subcommand when it is used, and takes any other words as a task."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(SUBCOMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if (name := ALIASES.get(cmd_name, cmd_name)) not in SUBCOMMANDS:
+            return None
+        module, _, function = SUBCOMMANDS[name][0].partition(":")
+        command: click.Command = getattr(importlib.import_module(f"nlpilot_tui.cli.{module}"), function)
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        command = self.get_command(ctx, args[0])
+        return (args[0], command, args[1:]) if command else ("TASK", task, args)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in SUBCOMMANDS.items()])
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        names = [CompletionItem(name, help=row[1]) for name, row in SUBCOMMANDS.items() if name.startswith(incomplete)]
+        return names + click.Command.shell_complete(self, ctx, incomplete)
+
+
+@with_flags(TERMINAL_FLAGS, AGENT_FLAGS)
+@click.group(
+    cls=Root,
+    invoke_without_command=True,
+    subcommand_metavar='["TASK" | COMMAND]',
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    epilog=COMPLETION_HELP,
+)
+@click.version_option(__version__, "-v", "--version", message="nlpilot %(version)s")
+@click.option("--acp", is_flag=True, help="The same as the acp command.")
+@click.option("--stdio", is_flag=True, help="With --acp: serve on stdin and stdout, as it does anyway.")
+@click.pass_context
+def root(context: click.Context, acp: bool, stdio: bool) -> None:
+    """A terminal agent for coding and shell work, on any model. Without a task, it opens a chat."""
+    if stdio and not acp:
+        raise click.UsageError("--stdio goes with --acp.")
+    if context.invoked_subcommand is None:
+        context.invoke((root.get_command(context, "acp") if acp else None) or task)
+
+
+@with_flags(TERMINAL_FLAGS, AGENT_FLAGS)
+@click.command()
+@click.argument("words", nargs=-1)
+def task(words: tuple[str, ...] | None = None) -> None:
+    """Do one task, then exit."""
+    from nlpilot_tui.cli.chat import converse
+
+    sys.exit(converse(" ".join(words or ())))
+
+
+@click.command("help")
+@click.argument("names", nargs=-1, metavar="[COMMAND]")
+def help_(names: tuple[str, ...]) -> None:
+    """Show help for nlpilot or one of its commands."""
+    if names and ALIASES.get(names[0], names[0]) not in SUBCOMMANDS:
+        raise click.UsageError(f"There is no command {names[0]!r}. To ask the model for help, quote the whole task.")
+    root.main([*names, "--help"], "nlpilot", standalone_mode=False)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
+    try:
+        code = root.main(prog_name="nlpilot", standalone_mode=False, windows_expand_args=False)
+    except click.UsageError as error:
+        command = (error.ctx.command_path if error.ctx else "nlpilot").removesuffix(" TASK")
+        code = _fail(f"{error.format_message()} See `{command} --help`.", 2)
+    except (click.Abort, KeyboardInterrupt):
+        code = EXIT_CODES["cancelled"]
+    except (NlpilotError, click.ClickException, OSError) as error:
+        code = _fail(str(error), 1)
+    except Exception as error:
+        from nlpilot_tui.policy.fault_log import report_fault
+
+        code = _fail(report_fault(error), 1)
+    sys.exit(code)
+
+
+def _fail(message: str, code: int) -> int:
+    print(f"nlpilot: {printable(message)}", file=sys.stderr)
+    return code

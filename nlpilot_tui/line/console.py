@@ -1,0 +1,60 @@
+"""Join a printer and a keyboard into a way in."""
+
+import asyncio
+import base64
+import sys
+
+from nlpilot_tui.core.channel import Channel
+from nlpilot_tui.core.events import Asked, Event, Requested, Settled
+from nlpilot_tui.core.questions import Answer
+from nlpilot_tui.line.keyboard import Keyboard
+from nlpilot_tui.line.printer import Printer
+from nlpilot_tui.line.questions import ask
+
+
+class Console:
+    """Without a keyboard, nobody can be asked."""
+
+    def __init__(self, printer: Printer, keyboard: Keyboard | None) -> None:
+        self.printer = printer
+        self.keyboard = keyboard
+        self.channel = Channel(self._receive, interactive=keyboard is not None)
+        self.leaving = False
+        self.draft = ""
+        self._asking: asyncio.Task[None] | None = None
+        self._held: list[Event] = []  # what arrives while a question is on the screen
+
+    def _receive(self, event: Event) -> None:
+        match event:
+            case Asked() if self.keyboard:
+                self._asking = asyncio.create_task(self._ask(event, self.keyboard))
+            case Settled() if self._asking:
+                self._asking.cancel()
+                self._asking = None
+                while self._held:
+                    self.printer.handle(self._held.pop(0))
+            case Requested("exit"):
+                self.leaving = True
+            case Requested("draft", text):
+                self.draft = text
+            case Requested("copy", text):
+                self._copy(text)
+            case _ if self._asking:
+                self._held.append(event)
+            case _:
+                self.printer.handle(event)
+
+    async def _ask(self, asked: Asked, keyboard: Keyboard) -> None:
+        answer: Answer = None
+        try:
+            self.printer.end_line()
+            answer = await ask(asked.question, self.printer, keyboard)
+        finally:
+            self.channel.answer(asked.id, answer)
+
+    def _copy(self, text: str) -> None:
+        if sys.stdout.isatty():
+            self.printer.send(f"\x1b]52;c;{base64.b64encode(text.encode()).decode()}\a", sys.stdout)
+            self.printer.note("Sent to the terminal's clipboard.")
+        else:
+            self.printer.note("There is no terminal to copy through.", "warning")

@@ -1,0 +1,70 @@
+"""Print events as one JSON object a line."""
+
+import json
+import sys
+
+from nlpilot_tui.core import events
+from nlpilot_tui.core.messages import Json, Usage
+from nlpilot_tui.line.printer import Printer
+
+
+class JsonPrinter(Printer):
+    def __init__(self) -> None:
+        super().__init__()
+        self._unreported: Usage | None = None
+        self._reply_chars = 0
+
+    def handle(self, event: events.Event) -> None:
+        match event:
+            case events.TextDelta(text):
+                self._reply_chars += len(text)
+                self._print("text", text)
+            case events.ThinkingDelta(text):
+                self._print("thinking", text)
+            case events.ReplyDiscarded():
+                message, dropped, self._reply_chars = "The reply starts again.", self._reply_chars, 0
+                self._print("notice", {"message": message, "level": "info", "discardedCharacters": dropped})
+            case events.ReplyFinished(message):
+                self._unreported, self._reply_chars = message.usage, 0
+            case events.Status() if self._unreported:
+                self._print("usage", _usage(self._unreported, event))
+                self._unreported = None
+            case events.ToolStarted(call):
+                self._print("tool-call", {"toolName": call.name, "toolCallId": call.id, "input": call.args})
+            case events.ToolFinished(result):
+                names = {"toolName": result.name, "toolCallId": result.call_id}
+                self._print("tool-result", {**names, "output": result.text, "status": result.status})
+            case events.Shown(title, text):
+                self._print("text", f"{title}\n{text}\n")
+            case events.TurnFinished("finished"):
+                self.send('{"type": "done"}\n', sys.stdout)
+            case events.TurnFinished(_, error):
+                self._print("error", {"message": error or "Cancelled."})
+            case events.Notice() | events.Retrying() | events.PlanChanged():
+                super().handle(event)
+
+    def note(self, text: str, level: str = "info") -> None:
+        self._print("notice", {"message": text, "level": level})
+
+    def _print(self, kind: str, data: object) -> None:
+        self.send(json.dumps({"type": kind, "data": data}) + "\n", sys.stdout)
+
+
+def _usage(reply: Usage, status: events.Status) -> Json:
+    total = status.spent
+    return {
+        "inputTokens": reply.input,
+        "outputTokens": reply.output,
+        "totalTokens": reply.input + reply.output,
+        "cachedInputTokens": reply.cache_read,
+        "cumulativeInputTokens": total.input,
+        "cumulativeOutputTokens": total.output,
+        "cumulativeTotalTokens": total.input + total.output,
+        "cumulativeCost": round(total.cost, 6),
+        "contextSize": status.window,
+        "contextPercentage": round(100 * status.context_tokens / status.window, 1) if status.window else 0,
+        "modelName": status.model,
+        "provider": status.provider,
+        "sessionId": status.session_id,
+        "isEstimate": not reply.input,
+    }

@@ -1,0 +1,73 @@
+"""Where typed lines come from."""
+
+import asyncio
+import concurrent.futures
+import getpass
+import sys
+import threading
+from typing import TYPE_CHECKING, Protocol
+
+from nlpilot_tui.core.text import printable
+
+if TYPE_CHECKING:
+    from nlpilot_tui.session.session import Session
+
+
+class Keyboard(Protocol):
+    """Both methods give None at the end of input."""
+
+    async def message(self, session: "Session", draft: str) -> str | None:
+        """The next prompt."""
+
+    async def answer(self, label: str, default: str = "", *, secret: bool = False) -> str | None:
+        """The answer to a question."""
+
+
+def open_keyboard(*, plain: bool = False, from_terminal: bool = False) -> Keyboard:
+    """Line editing on a terminal, else stdin. `from_terminal` looks past a stdin that carried the task's input."""
+    on_terminal = sys.stdin.isatty() or (from_terminal and (sys.stdout.isatty() or sys.stderr.isatty()))
+    if plain or not on_terminal:
+        return StdinKeyboard()
+    from nlpilot_tui.line.editor import LineEditor
+
+    return LineEditor()
+
+
+class StdinKeyboard:
+    """Plain lines with no cursor movement: for pipes, CI and screen readers."""
+
+    def __init__(self) -> None:
+        self._pending: asyncio.Future[str | None] | None = None
+
+    async def message(self, session: "Session", draft: str) -> str | None:
+        return await self.answer("You: " if sys.stdin.isatty() else "")
+
+    async def answer(self, label: str, default: str = "", *, secret: bool = False) -> str | None:
+        print(printable(label) + (f"[{printable(default)}] " if default else ""), end="", file=sys.stderr, flush=True)
+        # A read cannot be cancelled, so one that was given up on serves the next question.
+        self._pending = self._pending or self._start_reading(secret and sys.stdin.isatty())
+        line = await asyncio.shield(self._pending)
+        self._pending = None
+        if label and not sys.stdin.isatty():
+            print(file=sys.stderr)
+        return None if line is None else line or default
+
+    def _start_reading(self, hidden: bool) -> asyncio.Future[str | None]:
+        line: concurrent.futures.Future[str | None] = concurrent.futures.Future()
+
+        def read() -> None:
+            try:
+                line.set_result(getpass.getpass("") if hidden else _read_line())
+            except (EOFError, OSError):
+                line.set_result(None)
+
+        threading.Thread(target=read, daemon=True).start()  # a daemon, so that leaving never waits for a line
+        return asyncio.wrap_future(line)
+
+
+def _read_line() -> str:
+    # Unbuffered: a thread that holds the buffer's lock would abort the interpreter at exit.
+    with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as stdin:
+        if not (line := stdin.readline()):
+            raise EOFError
+    return line.decode("utf-8-sig", "replace").rstrip("\r\n")

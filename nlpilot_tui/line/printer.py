@@ -1,0 +1,158 @@
+"""Print events as plain text: answers on stdout, progress on stderr."""
+
+import contextlib
+import sys
+from typing import TextIO
+
+from nlpilot_tui.core import events
+from nlpilot_tui.core.messages import AssistantMessage, ToolResult, UserMessage
+from nlpilot_tui.core.records import Record
+from nlpilot_tui.core.text import count, one_line, printable
+
+REPLAYED_MESSAGES = 12
+RESULT_LINES = 6
+
+
+class Printer:
+    """No colour and no cursor movement, so it also suits CI and screen readers."""
+
+    def __init__(self, *, show_output: bool = True) -> None:
+        self._show_output = show_output
+        self._open: TextIO | None = None  # the stream whose last line is unfinished
+        self._streamed: set[str] = set()
+        self._progress = ""
+
+    def handle(self, event: events.Event) -> None:
+        match event:
+            case events.TextDelta(text):
+                self.reply(text)
+            case events.ReplyFinished(message):
+                self.reply_finished(message)
+            case events.ReplyDiscarded():
+                self.reply_discarded()
+            case events.ToolStarted(call, title):
+                self.tool_started(call.name, title)
+            case events.ToolOutput(call_id, text) if self._show_output:
+                self._streamed.add(call_id)
+                self.write(text, sys.stderr)
+            case events.ToolFinished(result):
+                self.tool_finished(result)
+            case events.Nested(_, events.ToolStarted(call, title)):
+                self.note(f"  subagent: {call.name} {one_line(title)}")
+            case events.Retrying(reason, seconds):
+                self.note(f"{reason} Trying again in {seconds:.0f} s.", "warning")
+            case events.Notice(text, level):
+                self.note(text, level)
+            case events.Progress(label, fraction):
+                self._show_progress(label if fraction is None else f"{label} {int(fraction * 10) * 10}%")
+            case events.Shown():
+                self.document(event)
+            case events.PlanChanged(plan):
+                self.note(plan.as_text())
+            case events.TranscriptReplaced(records) if self._show_output:
+                self._replay(records)
+            case events.TurnFinished(outcome, error):
+                self.end_line()
+                if error or outcome == "cancelled":
+                    self.note(error or "Cancelled.", "error" if error else "info")
+
+    def reply(self, text: str) -> None:
+        self.write(text, sys.stdout)
+
+    def reply_finished(self, message: AssistantMessage) -> None:
+        if message.stop != "length" or message.calls:
+            self.end_line()
+
+    def reply_discarded(self) -> None:
+        if self._open is sys.stdout:
+            self.note("That reply was dropped, and starts again.")
+
+    def tool_started(self, name: str, title: str) -> None:
+        self.note(f"{name}: {one_line(title, 200)}")
+
+    def tool_finished(self, result: ToolResult) -> None:
+        lines = result.text.splitlines()
+        if result.diff and self._show_output:
+            self.diff(result.diff)
+        if result.status == "ok":
+            self.note(f"  done, {count(len(lines), 'line') if len(lines) > 1 else one_line(result.text)}")
+        else:
+            shown = lines[-1:] if result.call_id in self._streamed else lines[-RESULT_LINES:]
+            self.note(f"  {result.status}: " + "\n  ".join(one_line(line, 300) for line in shown))
+        self._streamed.discard(result.call_id)
+
+    def document(self, shown: events.Shown) -> None:
+        self.line(f"{shown.title}\n{shown.text}".strip("\n"), sys.stdout)
+
+    def note(self, text: str, level: str = "info") -> None:
+        self.line(text if level == "info" else f"{level.capitalize()}: {text}", sys.stderr)
+
+    def question(self, text: str, *, heading: bool = False) -> None:
+        self.line(text, sys.stderr)
+
+    def diff(self, text: str) -> None:
+        self.line(text.rstrip("\n"), sys.stderr)
+
+    def line(self, text: str, stream: TextIO) -> None:
+        self.end_line()
+        if text:
+            self.write(text + "\n", stream)
+
+    def end_line(self) -> None:
+        if self._open:
+            self.write("\n", self._open)
+
+    def write(self, text: str, stream: TextIO) -> None:
+        self.send(printable(text), stream)
+
+    def send(self, safe: str, stream: TextIO) -> None:
+        if safe:
+            self._open = None if safe.endswith("\n") else stream
+            with contextlib.suppress(OSError):  # whoever was reading has gone; the turn is still saved
+                stream.write(safe)
+                stream.flush()
+
+    def _show_progress(self, text: str) -> None:
+        if text != self._progress:
+            self._progress = text
+            self.note(text.strip())
+
+    def _replay(self, records: list[Record]) -> None:
+        messages = [each for each in records if isinstance(each, UserMessage | AssistantMessage | ToolResult)]
+        if len(messages) > REPLAYED_MESSAGES:
+            self.note(f"({count(len(messages) - REPLAYED_MESSAGES, 'earlier message')})")
+        for message in messages[-REPLAYED_MESSAGES:]:
+            if isinstance(message, UserMessage):
+                self.question(f"You: {message.text}", heading=True)
+            elif isinstance(message, AssistantMessage):
+                self.note(message.thinking and f"Thinking: {one_line(message.thinking)}")
+                self.reply(message.text)
+                self.reply_finished(message)
+            else:
+                self.tool_started(message.name, message.title)
+                self.tool_finished(message)
+
+
+class AnswerPrinter(Printer):
+    """For scripts: stdout gets the answer and nothing else, so a reply is held until it is known to be one."""
+
+    def __init__(self, *, silent: bool) -> None:
+        super().__init__(show_output=False)
+        self._silent = silent
+
+    def reply(self, text: str) -> None:
+        """The finished reply carries all of its text."""
+
+    def reply_finished(self, message: AssistantMessage) -> None:
+        if message.calls or message.stop == "interrupted":
+            self.note(message.text.strip())
+        else:
+            self.write(message.text, sys.stdout)
+            super().reply_finished(message)
+
+    def reply_discarded(self) -> None:
+        """Nothing of it was printed."""
+
+    def note(self, text: str, level: str = "info") -> None:
+        if level == "error" or not self._silent:
+            super().note(text, level)

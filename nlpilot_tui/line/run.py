@@ -1,0 +1,111 @@
+"""Run one task, or a chat, in lines of text."""
+
+import asyncio
+import gc
+import os
+import signal
+import sys
+from types import FrameType
+
+from nlpilot_tui import __version__
+from nlpilot_tui.core.errors import EXIT_CODES, NlpilotError
+from nlpilot_tui.core.events import TurnFinished
+from nlpilot_tui.core.messages import UserMessage
+from nlpilot_tui.core.options import Options
+from nlpilot_tui.core.text import printable
+from nlpilot_tui.line.console import Console
+from nlpilot_tui.line.json_printer import JsonPrinter
+from nlpilot_tui.line.keyboard import Keyboard, open_keyboard
+from nlpilot_tui.line.printer import AnswerPrinter, Printer
+from nlpilot_tui.session.session import Session
+
+ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+
+
+def run_lines(
+    options: Options, task: UserMessage | None, *, unattended: bool, headless: bool, silent: bool, as_json: bool
+) -> int:
+    """Do the task or, without one, chat. Returns the exit code."""
+    printer: Printer
+    if as_json:
+        printer = JsonPrinter()
+    elif unattended or silent:
+        printer = AnswerPrinter(silent=silent)
+    elif headless or not sys.stdout.isatty() or os.environ.get("TERM") == "dumb":
+        printer = Printer()
+    else:
+        from nlpilot_tui.line.styled_printer import StyledPrinter
+
+        printer = StyledPrinter()
+    keyboard = None if unattended else open_keyboard(plain=headless, from_terminal=bool(task) and not options.errand)
+    gc.freeze()
+    gc.enable()
+    return asyncio.run(_Run(Console(printer, keyboard)).to_end(options, task))
+
+
+class _Run:
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self._printer = console.printer
+        self._session: Session | None = None
+        self._signal = 0
+
+    async def to_end(self, options: Options, task: UserMessage | None) -> int:
+        work, loop = asyncio.create_task(self._work(options, task)), asyncio.get_running_loop()
+
+        def on_signal(number: int, _: FrameType | None) -> None:
+            loop.call_soon_threadsafe(self._interrupt, number, work)
+
+        for number in ENDING_SIGNALS:
+            signal.signal(number, on_signal)
+        try:
+            return await work
+        except asyncio.CancelledError:
+            return 128 + self._signal
+        except NlpilotError as error:
+            self._printer.handle(TurnFinished("failed", str(error)))
+            return EXIT_CODES["failed"]
+        finally:
+            if self._session:
+                await self._session.close()
+            for number in ENDING_SIGNALS:
+                signal.signal(number, signal.SIG_DFL)
+
+    def _interrupt(self, number: int, work: asyncio.Task[int]) -> None:
+        """Ctrl+C cancels a running turn. Any other signal, or Ctrl+C with none running, ends the run."""
+        if number == signal.SIGINT and self._session and self._session.busy:
+            self._session.cancel()
+        else:
+            self._signal = number
+            work.cancel()
+
+    async def _work(self, options: Options, task: UserMessage | None) -> int:
+        session = self._session = await Session.open(options, self._console.channel)
+        if task is None and self._console.keyboard:
+            return await self._chat(session, self._console.keyboard)
+        assert task
+        end = await session.run(task)
+        for denial in dict.fromkeys(
+            f"Denied {each.title}: allow it with {each.flag}" for each in session.agent.gate.denials
+        ):
+            print(printable(denial), file=sys.stderr)
+        return EXIT_CODES[end.outcome]
+
+    async def _chat(self, session: Session, keyboard: Keyboard) -> int:
+        status, typed_in = session.agent.status(), sys.stdin.isatty()
+        if typed_in:
+            facts = [f"nlpilot {__version__}", status.model, f"{status.mode} mode", "/help lists the commands"]
+            self._printer.note(", ".join(filter(None, facts)))
+            session.prepare()
+        code = 0
+        while not self._console.leaving:
+            await session.idle()
+            draft, self._console.draft = self._console.draft, ""
+            if (text := await keyboard.message(session, draft)) is None:
+                break
+            if text.strip():
+                end = await session.run(UserMessage(text))
+                code = code or EXIT_CODES[end.outcome]
+        if typed_in and session.agent.conversation.prompts:
+            self._printer.note(f"Resume with: nlpilot --resume {session.agent.conversation.id}")
+        return 0 if typed_in else code  # a script needs to know that a turn failed; a person has seen it

@@ -1,0 +1,50 @@
+"""Tracebacks go to a private, redacted log, never to the screen."""
+
+import contextlib
+import logging
+from pathlib import Path
+
+from nlpilot_tui.config import paths
+from nlpilot_tui.policy.redaction import Redactor
+
+MOST_BYTES = 2_000_000
+
+
+class _FaultLog(logging.Handler):
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
+        self.redactor: Redactor | None = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with contextlib.suppress(OSError):
+            path = log_path()
+            if path.exists() and path.stat().st_size > MOST_BYTES:
+                path.replace(path.with_suffix(".old.log"))
+            with open(path, "a", encoding="utf-8", errors="replace", opener=paths.private) as file:
+                file.write(self.redacted(self.format(record)) + "\n")
+
+    def redacted(self, text: str) -> str:
+        return (self.redactor or Redactor()).stored(text)
+
+
+_HANDLER = _FaultLog()
+
+
+def log_path() -> Path:
+    return paths.log_dir() / "nlpilot.log"
+
+
+def start_logging(redactor: Redactor | None = None) -> None:
+    """Send warnings and errors, libraries' too, to the log. A session's redactor knows its keys."""
+    _HANDLER.redactor = redactor or _HANDLER.redactor
+    logging.getLogger().addHandler(_HANDLER)
+    logging.captureWarnings(True)
+
+
+def report_fault(error: BaseException) -> str:
+    """Log an unexpected exception, and return the sentence for the user."""
+    start_logging()
+    logging.getLogger(__name__).error("Unexpected fault", exc_info=error)
+    cause = _HANDLER.redacted(f"{type(error).__name__}: {error}")
+    return f"This is a fault in nlpilot ({cause}). Please report it, with the traceback in {log_path()}."

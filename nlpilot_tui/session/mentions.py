@@ -1,0 +1,62 @@
+"""Attach the files and images that a prompt names with `@`."""
+
+import asyncio
+import os
+import re
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from nlpilot_tui.agent.agent import Agent
+from nlpilot_tui.core.errors import NlpilotError
+from nlpilot_tui.core.events import Notice
+from nlpilot_tui.core.messages import Attachment, Image, UserMessage
+from nlpilot_tui.workspace.files import image_of
+
+MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
+MOST_BYTES = 20_000_000
+MOST_ENTRIES = 200
+
+
+async def with_mentions(agent: Agent, message: UserMessage) -> UserMessage:
+    """A mention that names no file stays text: it may be a decorator or a handle."""
+    found: list[Attachment | Image] = []
+    for name in dict.fromkeys(quoted or bare for quoted, bare in MENTION.findall(message.text)):
+        try:
+            if path := _existing(agent, name):
+                found.append(await asyncio.to_thread(_attach, agent, path))
+        except (NlpilotError, OSError) as error:
+            agent.emit(Notice(f"@{name} was not attached. {error}", "warning"))
+    return replace(
+        message,
+        attachments=(*message.attachments, *(each for each in found if isinstance(each, Attachment))),
+        images=(*message.images, *(each for each in found if isinstance(each, Image))),
+    )
+
+
+def _existing(agent: Agent, name: str) -> Path | None:
+    for spelling in filter(None, (name, name.rstrip(".,;:!?)'\""))):
+        if os.path.exists(agent.workspace.root / os.path.expanduser(spelling)):
+            return agent.workspace.resolve(spelling)
+    return None
+
+
+def _attach(agent: Agent, path: Path) -> Attachment | Image:
+    # A prompt may be pasted from anywhere, so a mention gets no more rights than `view` has unasked.
+    name = agent.workspace.display(path)
+    if agent.workspace.secrets.covers(path):
+        raise NlpilotError("It is a secret file: ask for it to be read, and approve that.")
+    if path.is_dir():
+        entries = sorted(each.name + "/" * each.is_dir() for each in path.iterdir())
+        return Attachment(f"{name}/", "\n".join(entries[:MOST_ENTRIES] + ["…"] * (len(entries) > MOST_ENTRIES)))
+    if not path.is_file() or path.stat().st_size > MOST_BYTES:
+        raise NlpilotError(f"Only ordinary files of up to {MOST_BYTES // 10**6} MB can be.")
+    data = path.read_bytes()
+    if image := image_of(data, name):
+        return image
+    if b"\0" in data:
+        raise NlpilotError("It is neither text nor an image.")
+    text = agent.redactor.keys(data[: agent.settings.view_bytes].decode("utf-8-sig", "replace"))
+    if len(data) > agent.settings.view_bytes:
+        text += f"\n[Cut at line {text.count(chr(10)) + 1:,} of a {len(data):,}-byte file; view the rest.]"
+    return Attachment(name, text)

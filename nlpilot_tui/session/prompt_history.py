@@ -1,0 +1,45 @@
+"""What the user has typed before in this folder, for Up and Ctrl+R."""
+
+import contextlib
+import re
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from nlpilot_tui.config import paths
+
+if TYPE_CHECKING:
+    from nlpilot_tui.session.session import Session
+
+MOST_ENTRIES = 1000
+MOST_CHARS = 50_000
+_HOLDS_A_KEY = re.compile(r"\s*(/set\s+\S+)\s.*", re.DOTALL | re.IGNORECASE)
+
+
+class PromptHistory:
+    """One JSON string a line. Losing it is harmless, so a failure to read or write is let pass."""
+
+    def __init__(self, session: "Session") -> None:
+        self._redact = session.agent.redactor.stored
+        self._path = paths.data_dir() / "prompts" / f"{paths.folder_key(session.agent.workspace.root)}.jsonl"
+        self.entries: list[str] = []  # oldest first
+        with contextlib.suppress(OSError):
+            self._load()
+
+    def add(self, text: str) -> None:
+        if with_key := _HOLDS_A_KEY.fullmatch(text):
+            text = with_key[1]
+        if not text.strip() or self.entries[-1:] == [text]:
+            return
+        self.entries.append(text)
+        if len(text) <= MOST_CHARS:
+            with contextlib.suppress(OSError, UnicodeError), open(self._path, "ab", opener=paths.private) as file:
+                file.write(msgspec.json.encode(self._redact(text)) + b"\n")
+
+    def _load(self) -> None:
+        lines = self._path.read_bytes().splitlines(keepends=True)
+        for line in lines[-MOST_ENTRIES:]:
+            with contextlib.suppress(msgspec.DecodeError, UnicodeError):
+                self.entries.append(msgspec.json.decode(line, type=str))
+        if len(lines) > 2 * MOST_ENTRIES:
+            self._path.write_bytes(b"".join(lines[-MOST_ENTRIES:]))

@@ -1,0 +1,32 @@
+"""`!command`: the user runs a command, and the model sees what came of it."""
+
+import secrets
+
+from nlpilot_tui.agent.agent import Agent
+from nlpilot_tui.agent.executor import Execution
+from nlpilot_tui.agent.feature import Step
+from nlpilot_tui.core.errors import NlpilotError
+from nlpilot_tui.core.messages import ToolCall
+from nlpilot_tui.core.tool import Grant
+from nlpilot_tui.tools.bash import bash
+
+TIMEOUT_SECONDS = 3600
+
+
+async def run_user_command(agent: Agent, command: str) -> None:
+    """Typing it is the approval, so it skips the gate. It takes the rest of the executor's path, undo included."""
+    if not command:
+        raise NlpilotError("Type a command after the !, as in !git status.")
+    if agent.settings.dry_run:
+        raise NlpilotError("Nothing runs under --dry-run.")
+    call = ToolCall(f"user_{secrets.token_hex(6)}", bash.name, {"command": command, "timeout": TIMEOUT_SECONDS})
+    action = await bash.bind(agent.toolbox.context).prepare(call)
+    execution = Execution(agent, call)
+    execution.announce(action.title)
+    try:
+        await execution.run(Step(agent, call, action, Grant()))
+    finally:
+        execution.abandon()
+        # A result without a call is kept for the transcript and never sent, so the model is told apart.
+        if execution.result:
+            agent.remind(f"The user ran `{command}`:\n{execution.result.text}")
