@@ -53,10 +53,12 @@ class Conversation:
 
     def _load(self, records: Iterable[Record]) -> None:
         self.messages: list[Message] = []
-        self.tokens = 0  # an estimate for `messages`
+        self.sizes: list[int] = []  # an estimate in tokens for each of them
+        self.tokens = 0
         self.measured: tuple[int, int] | None = None  # the last request's real size, and `tokens` at that time
         self.spent = Usage()
         self.prompts: list[str] = []  # all that the user has said, word for word
+        self.turn_start = 0  # the first of them that belongs to the latest turn
         self.topics: dict[str, Reminder] = {}
         self.lasting: dict[str, None] = {}
         self.changed_files: dict[str, None] = {}  # the latest last
@@ -79,6 +81,7 @@ class Conversation:
                 self.summary = summary
                 tail = self.messages[max(0, len(self.messages) - kept) :]
                 standing = [reminder for reminder in self.topics.values() if reminder not in tail]
+                self.masked &= {each.call_id for each in tail if isinstance(each, ToolResult)}
                 self._rewrite([Reminder(f"{preserved}\n\n{summary}".strip()), *standing, *tail])
             case PromptFixed(digest):
                 self.prompt_digest = digest
@@ -95,6 +98,7 @@ class Conversation:
     def _add(self, message: Message) -> None:
         match message:
             case UserMessage():
+                self.turn_start = self.turn_start if message.steering else len(self.prompts)
                 self.prompts.append(message.text)
             case Reminder() if message.topic:
                 self.topics[message.topic] = message
@@ -109,7 +113,8 @@ class Conversation:
                 self.changed_files.pop(message.changed, None)
                 self.changed_files[message.changed] = None
         self.messages.append(message)
-        self.tokens += message_tokens(message)
+        self.sizes.append(message_tokens(message))
+        self.tokens += self.sizes[-1]
 
     def _rewrite(self, messages: list[Message]) -> None:
         self.messages = [
@@ -118,7 +123,8 @@ class Conversation:
             else message
             for message in messages
         ]
-        self.tokens = sum(map(message_tokens, self.messages))
+        self.sizes = list(map(message_tokens, self.messages))
+        self.tokens = sum(self.sizes)
         self.measured = None
 
 

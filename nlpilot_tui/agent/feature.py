@@ -45,6 +45,10 @@ class Feature:
         """Short facts for the header."""
         return {}
 
+    async def changed_files(self) -> Iterable[str]:
+        """Files that the session changed other than through the file tools, for compaction to list."""
+        return ()
+
     def mentions(self) -> Iterable[Option]:
         """What `@` completes besides files. Attach them in `before_turn`."""
         return ()

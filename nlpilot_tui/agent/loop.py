@@ -48,7 +48,7 @@ async def _work(agent: Agent, steering: Steering | None) -> str:
     unfinished: list[str] = []
     for _ in range(agent.settings.max_steps):
         for message in await steering() if steering else ():
-            _hear(agent, message)
+            _hear(agent, replace(message, steering=True))
         _check_cost(agent)
         reply = _keep(agent, await ask())
         if reply.calls:

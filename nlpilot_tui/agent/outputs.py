@@ -27,7 +27,7 @@ def outputs_folder(agent: "Agent") -> Path:
 
 
 def save_output(agent: "Agent", call_id: str, text: str) -> Path:
-    path = outputs_folder(agent) / f"{hashlib.sha256(call_id.encode()).hexdigest()[:8]}.txt"
+    path = outputs_folder(agent) / f"{hashlib.sha256(call_id.encode(errors='replace')).hexdigest()[:8]}.txt"
     with open(path, "w", encoding="utf-8", errors="replace", newline="", opener=paths.private) as file:
         file.write(agent.redactor.stored(text))
     return path

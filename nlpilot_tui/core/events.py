@@ -88,6 +88,7 @@ class Shown(Frozen, frozen=True):
     text: str
     format: Literal["plain", "markdown", "diff"] = "plain"
     pager: bool = False  # too long for the transcript
+    aside: bool = False  # not asked for, so no part of a script's answer
 
 
 class Status(Frozen, frozen=True):

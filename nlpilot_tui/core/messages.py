@@ -82,6 +82,7 @@ class UserMessage(Frozen, frozen=True, tag="user"):
     images: tuple[Image, ...] = ()
     id: str = ""  # set when it joins a conversation; what a rewind points at
     time: float = 0
+    steering: bool = False  # it joined a running turn
 
 
 class Reminder(Frozen, frozen=True, tag="reminder"):

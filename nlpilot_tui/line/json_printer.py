@@ -34,13 +34,13 @@ class JsonPrinter(Printer):
             case events.ToolFinished(result):
                 names = {"toolName": result.name, "toolCallId": result.call_id}
                 self._print("tool-result", {**names, "output": result.text, "status": result.status})
-            case events.Shown(title, text):
+            case events.Shown(title, text, aside=False):
                 self._print("text", f"{title}\n{text}\n")
             case events.TurnFinished("finished"):
                 self.send('{"type": "done"}\n', sys.stdout)
             case events.TurnFinished(_, error):
                 self._print("error", {"message": error or "Cancelled."})
-            case events.Notice() | events.Retrying() | events.PlanChanged():
+            case events.Notice() | events.Retrying() | events.PlanChanged() | events.Shown():
                 super().handle(event)
 
     def note(self, text: str, level: str = "info") -> None:

@@ -1,12 +1,11 @@
 """Where typed lines come from."""
 
 import asyncio
-import concurrent.futures
 import getpass
 import sys
-import threading
 from typing import TYPE_CHECKING, Protocol
 
+from nlpilot_tui.core.loading import in_daemon_thread
 from nlpilot_tui.core.text import printable
 
 if TYPE_CHECKING:
@@ -45,29 +44,21 @@ class StdinKeyboard:
     async def answer(self, label: str, default: str = "", *, secret: bool = False) -> str | None:
         print(printable(label) + (f"[{printable(default)}] " if default else ""), end="", file=sys.stderr, flush=True)
         # A read cannot be cancelled, so one that was given up on serves the next question.
-        self._pending = self._pending or self._start_reading(secret and sys.stdin.isatty())
+        self._pending = self._pending or in_daemon_thread(lambda: _read_line(secret and sys.stdin.isatty()))
         line = await asyncio.shield(self._pending)
         self._pending = None
         if label and not sys.stdin.isatty():
             print(file=sys.stderr)
         return None if line is None else line or default
 
-    def _start_reading(self, hidden: bool) -> asyncio.Future[str | None]:
-        line: concurrent.futures.Future[str | None] = concurrent.futures.Future()
 
-        def read() -> None:
-            try:
-                line.set_result(getpass.getpass("") if hidden else _read_line())
-            except (EOFError, OSError):
-                line.set_result(None)
-
-        threading.Thread(target=read, daemon=True).start()  # a daemon, so that leaving never waits for a line
-        return asyncio.wrap_future(line)
-
-
-def _read_line() -> str:
-    # Unbuffered: a thread that holds the buffer's lock would abort the interpreter at exit.
-    with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as stdin:
-        if not (line := stdin.readline()):
-            raise EOFError
-    return line.decode("utf-8-sig", "replace").rstrip("\r\n")
+def _read_line(hidden: bool) -> str | None:
+    try:
+        if hidden:
+            return getpass.getpass("")
+        # Unbuffered: a thread that holds the buffer's lock would abort the interpreter at exit.
+        with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as stdin:
+            line = stdin.readline()
+    except (EOFError, OSError):
+        return None
+    return line.decode("utf-8-sig", "replace").rstrip("\r\n") if line else None

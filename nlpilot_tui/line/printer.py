@@ -82,7 +82,11 @@ class Printer:
         self._streamed.discard(result.call_id)
 
     def document(self, shown: events.Shown) -> None:
-        self.line(f"{shown.title}\n{shown.text}".strip("\n"), sys.stdout)
+        text = f"{shown.title}\n{shown.text}".strip("\n")
+        if shown.aside:
+            self.note(text)
+        else:
+            self.line(text, sys.stdout)
 
     def note(self, text: str, level: str = "info") -> None:
         self.line(text if level == "info" else f"{level.capitalize()}: {text}", sys.stderr)

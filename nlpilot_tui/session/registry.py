@@ -41,6 +41,7 @@ class CommandSource(Frozen, frozen=True):
     """Commands that depend on the session, such as MCP prompts. Put one in a module beside the others."""
 
     commands: Callable[["Session"], list[Command]]
+    wait_for: Handler | None = None  # given a name that is not there yet, waits until it would be
 
 
 @functools.cache
@@ -51,3 +52,9 @@ def built_in_commands() -> list[Command]:
 def all_commands(session: "Session") -> list[Command]:
     added = [each for source in members(commands, CommandSource) for each in source.commands(session)]
     return [*built_in_commands(), *added]
+
+
+async def wait_for_command(session: "Session", name: str) -> None:
+    for source in members(commands, CommandSource):
+        if source.wait_for:
+            await source.wait_for(session, name)

@@ -1,6 +1,7 @@
 """A running session: the facade through which every way in talks to the agent."""
 
 import asyncio
+import os
 import re
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -22,7 +23,7 @@ from nlpilot_tui.policy.fault_log import report_fault
 from nlpilot_tui.session.mentions import with_mentions
 from nlpilot_tui.session.opening import open_conversation, open_services
 from nlpilot_tui.session.queue import MessageQueue
-from nlpilot_tui.session.registry import Command, all_commands
+from nlpilot_tui.session.registry import Command, all_commands, wait_for_command
 from nlpilot_tui.session.shell import run_user_command
 from nlpilot_tui.store.finding import find_session, latest_session
 from nlpilot_tui.store.transcript import without_rewound
@@ -170,13 +171,14 @@ class Session:
             self._begin(lambda: self._interpret(message))
 
     async def _interpret(self, message: UserMessage) -> None:
+        typed = SLASH_COMMAND.fullmatch(message.text.strip())
+        if typed and not self._parse(message.text)[0]:
+            await wait_for_command(self, typed[1])
         command, argument = self._parse(message.text)
         if command:
             await command.run(self, argument)
-        elif unknown := SLASH_COMMAND.fullmatch(message.text.strip()):
-            if not Path("/", unknown[1]).exists():
-                raise NlpilotError(f"There is no command /{unknown[1]}. /help lists them.")
-            await self.prompt(message)
+        elif typed and not os.path.exists(f"/{typed[1]}"):
+            raise NlpilotError(f"There is no command /{typed[1]}. /help lists them.")
         elif message.text.startswith("!") and self.channel.interactive:
             await run_user_command(self.agent, message.text[1:].strip())
         else:

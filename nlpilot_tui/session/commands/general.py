@@ -1,0 +1,105 @@
+"""Commands about nlpilot itself and what is on the screen."""
+
+import asyncio
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from nlpilot_tui import __version__
+from nlpilot_tui.config.settings import save_setting
+from nlpilot_tui.config.themes import load_theme, theme_names
+from nlpilot_tui.core.errors import NlpilotError
+from nlpilot_tui.core.events import Requested, Shown
+from nlpilot_tui.core.messages import AssistantMessage, ToolResult
+from nlpilot_tui.core.questions import Choice, Option
+from nlpilot_tui.core.text import columns, one_line
+from nlpilot_tui.session.registry import command
+
+if TYPE_CHECKING:
+    from nlpilot_tui.session.session import Session
+
+MOST_LISTED = 50
+
+
+@command("help", instant=True)
+async def help_(session: "Session", _: str) -> None:
+    """List the commands."""
+    rows: list[tuple[str, ...]] = [(f"/{each.name} {each.argument}", each.summary) for each in session.commands()]
+    rows += [("@path", "Attach a file or an image"), ("!command", "Run a shell command yourself")]
+    session.show("Commands", columns(rows))
+
+
+@command("exit", aliases=("quit",), instant=True, terminal_only=True)
+async def exit_(session: "Session", _: str) -> None:
+    """Leave; the session is saved."""
+    session.emit(Requested("exit"))
+
+
+@command("clear", aliases=("new", "reset"), terminal_only=True)
+async def clear(session: "Session", _: str) -> None:
+    """Start a new session; this one stays saved."""
+    session.load(None)
+
+
+@command("version", instant=True)
+async def version(session: "Session", _: str) -> None:
+    """Show nlpilot's version."""
+    session.say(f"nlpilot {__version__}")
+
+
+@command("copy", instant=True, terminal_only=True)
+async def copy(session: "Session", _: str) -> None:
+    """Copy the last reply."""
+    texts = (reply.text for reply in _newest_replies(session) if reply.text.strip())
+    if not (text := next(texts, "")):
+        raise NlpilotError("There is no reply to copy yet.")
+    session.emit(Requested("copy", text))
+
+
+@command("think", instant=True)
+async def think(session: "Session", _: str) -> None:
+    """Show the model's last thinking."""
+    if not (text := next(filter(None, (reply.thinking for reply in _newest_replies(session))), "")):
+        raise NlpilotError("The model has shown no thinking. /variants sets how much it reasons.")
+    session.emit(Shown("Thinking", text, "markdown"))
+
+
+@command("output", "[last|id]", instant=True)
+async def output(session: "Session", which: str) -> None:
+    """Open a tool's whole output."""
+    records = await asyncio.to_thread(session.agent.conversation.records)
+    results = {str(n): each for n, each in enumerate((r for r in records if isinstance(r, ToolResult)), 1)}
+    if not results:
+        raise NlpilotError("No tool has run yet.")
+    by_id = {**{each.call_id: each for each in results.values()}, **results, "last": results[str(len(results))]}
+    if which and which not in by_id:
+        options = [Option(n, f"{n}. {each.name} {one_line(each.title, 70)}") for n, each in results.items()]
+        which = (
+            await session.channel.ask(Choice(f"No output is called {which}. Open", (*options[::-1][:MOST_LISTED],)))
+            or ""
+        )
+        if not which:
+            return
+    result = by_id[which or "last"]
+    title = f"{result.name} {one_line(result.title)}"
+    if result.diff:
+        session.emit(Shown(title, result.diff, "diff", pager=True))
+    elif result.saved and Path(result.saved).exists():
+        session.emit(Shown(title, await asyncio.to_thread(Path(result.saved).read_text, "utf-8"), pager=True))
+    else:
+        session.emit(Shown(title, result.text, pager=True))
+
+
+@command("theme", "[name]", instant=True, terminal_only=True)
+async def theme(session: "Session", name: str) -> None:
+    """Change the colours."""
+    settings = session.agent.settings
+    options = tuple(map(Option, theme_names()))
+    if name := name or await session.channel.ask(Choice("Theme", options, settings.theme)) or "":
+        load_theme(name)
+        save_setting("theme", name)
+        settings.theme = name
+        session.emit(Requested("theme", name))
+
+
+def _newest_replies(session: "Session") -> list[AssistantMessage]:
+    return [each for each in reversed(session.agent.conversation.messages) if isinstance(each, AssistantMessage)]
