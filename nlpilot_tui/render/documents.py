@@ -1,0 +1,34 @@
+"""Whole documents, in any of the formats that a `Shown` event names."""
+
+from typing import Literal
+
+from nlpilot_tui.core.text import printable
+from nlpilot_tui.render.diff import diff_pieces
+from nlpilot_tui.render.markdown import markdown_pieces
+from nlpilot_tui.render.palette import Palette
+from nlpilot_tui.render.pieces import Line, Piece, draw, short_lines
+from nlpilot_tui.render.rows import Row, Span
+
+Format = Literal["plain", "markdown", "diff"]
+
+
+def document_rows(text: str, format: Format, width: int, palette: Palette) -> list[Row]:
+    return draw(document_pieces(text, format), width, palette)
+
+
+def document_pieces(text: str, format: Format, margin: str = "") -> list[Piece]:
+    if format == "markdown":
+        return markdown_pieces(text, margin)
+    if format == "diff":
+        return diff_pieces(text, margin)
+    return line_pieces(output_lines(text), lead=((margin, ""),))
+
+
+def line_pieces(lines: list[str], role: str = "", lead: tuple[Span, ...] = (), fill: str = "") -> list[Piece]:
+    return [Line(part, role, lead, None, fill, joint) for part, joint in short_lines(lines)]
+
+
+def output_lines(text: str) -> list[str]:
+    """Lines as a terminal would have left them: a progress bar shows its last state."""
+    lines = [printable(line.rstrip("\r").rpartition("\r")[2]) for line in text.rstrip().lstrip("\n").split("\n")]
+    return lines if any(lines) else []

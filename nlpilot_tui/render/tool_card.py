@@ -1,0 +1,128 @@
+"""The card of one tool call, from its start to its result."""
+
+from nlpilot_tui.core.events import Event, Nested, Notice, ToolFinished, ToolOutput, ToolStarted
+from nlpilot_tui.core.messages import ToolResult
+from nlpilot_tui.core.text import count
+from nlpilot_tui.render.cards import MARGIN, Card, first_of
+from nlpilot_tui.render.diff import change_counts, diff_pieces
+from nlpilot_tui.render.documents import line_pieces, output_lines
+from nlpilot_tui.render.pieces import Line, Piece, Title
+from nlpilot_tui.render.rows import Span
+
+SHOWN_LINES = 5
+SHOWN_DIFF_LINES = 24
+KEPT_OUTPUT = 20_000  # characters, while it runs
+GUTTER = ((f"{MARGIN}│ ", "border"),)
+# What these return is for the model: a line that counts it tells the user enough.
+_READERS = frozenset({"view", "grep", "list", "skill", "find_tools", "web_fetch", "web_search", "sysinfo"})
+_MARKS = {"ok": ("✓", "success"), "error": ("✗", "error"), "denied": ("⊘", "warning"), "cancelled": ("⊘", "muted")}
+
+
+class ToolCard(Card):
+    foldable = True
+    stacks = True
+
+    def __init__(self, name: str, title: str, result: ToolResult | None = None) -> None:
+        self.name = name
+        self.title = title
+        self.result = result
+        self._output = ""
+        self._steps: dict[str, ToolCard] = {}  # a subagent's calls
+        self._notice = ""
+
+    @property
+    def source(self) -> str:
+        return f"{self.title}\n{self.result.text}\n{self.result.diff}" if self.result else self.title
+
+    def handle(self, event: Event) -> None:
+        """Take a `ToolOutput`, `ToolFinished` or `Nested` event of this call."""
+        match event:
+            case ToolOutput(text=text):
+                self._output = (self._output + text)[-KEPT_OUTPUT:]
+            case ToolFinished(result):
+                self.result, self.title, self._output, self._notice = result, result.title or self.title, "", ""
+            case Nested(event=ToolStarted(call, title)):
+                self._steps[call.id] = ToolCard(call.name, title)
+            case Nested(event=ToolFinished(result) as finished) if result.call_id in self._steps:
+                self._steps[result.call_id].handle(finished)
+            case Nested(event=Notice(text)):
+                self._notice = text
+            case _:
+                return
+        self._pieces = None
+
+    def _build(self) -> list[Piece]:
+        diff = diff_pieces(self.result.diff, MARGIN, names=False) if self.result and self.result.diff else []
+        steps = list(self._steps.values())
+        if not self.unfolded:
+            steps = [] if self.result else steps[-SHOWN_LINES:]
+        return [
+            self._head(diff),
+            *(step._head([], GUTTER) for step in steps),
+            *(diff if self.unfolded else first_of(diff, SHOWN_DIFF_LINES, ((MARGIN + " ", ""),))),
+            *self._body(),
+        ]
+
+    def _head(self, diff: list[Piece], margin: tuple[Span, ...] = ()) -> Piece:
+        mark = _MARKS[self.result.status] if self.result else ("●", "accent")
+        facts: list[Span] = []
+        if diff:
+            added, removed = change_counts(diff)
+            facts += [(f"+{added}", "success")] * bool(added) + [(f"−{removed}", "error")] * bool(removed)
+        if words := self._facts():
+            facts.append((" · ".join(words), "muted"))
+        spaced = tuple((f" {text}" if number else text, role) for number, (text, role) in enumerate(facts))
+        name, role = ((self.name, "muted bold"), "muted") if margin else ((self.name, "bold"), "")
+        return Title(self.title, mark, name, spaced, role, margin, clip=not self.unfolded)
+
+    def _facts(self) -> list[str]:
+        facts = [count(len(self._steps), "step")] if self._steps else []
+        result = self.result
+        if result is None:
+            return facts
+        if result.status in ("denied", "cancelled"):
+            facts.append(result.status)
+        elif result.exit_code:
+            facts.append(f"exit {result.exit_code}")
+        elif result.status == "ok" and self.name in _READERS:
+            facts.append(_extent(result))
+        if result.seconds >= 0.5:
+            facts.append(duration(result.seconds))
+        return facts
+
+    def _body(self) -> list[Piece]:
+        result = self.result
+        lines = output_lines(result.text if result else self._output or self._notice)
+        if self.unfolded:
+            return line_pieces(lines, "muted", GUTTER)
+        if result is None:
+            return [_clipped(line) for line in lines[-SHOWN_LINES:]]
+        if result.status == "cancelled" or (result.status == "ok" and self.name in _READERS):
+            return []
+        if result.diff:
+            lines = lines[1:]  # the first only says that the file changed; any others are problems with it
+        elif lines == ["(no output)"]:
+            return []
+        if result.exit_code is not None and len(lines) > SHOWN_LINES + 1:  # a command's verdict comes last
+            earlier = Line(f"… {count(len(lines) - SHOWN_LINES, 'earlier line')}", "muted italic", GUTTER)
+            return [earlier, *map(_clipped, lines[-SHOWN_LINES:])]
+        if result.status != "ok" and result.exit_code is None:
+            role = "error" if result.status == "error" else "muted"
+            return first_of([Line(line[:400], role, GUTTER) for line in lines], SHOWN_LINES, GUTTER)
+        return first_of([_clipped(line) for line in lines], SHOWN_LINES, GUTTER)
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}m {rest:02}s" if minutes else f"{seconds:.1f}s"
+
+
+def _clipped(line: str) -> Piece:
+    return Line(line, "muted", GUTTER, clip=True)
+
+
+def _extent(result: ToolResult) -> str:
+    if result.images:
+        return count(len(result.images), "image")
+    text = result.text.strip()
+    return text.rstrip(".") if "\n" not in text and len(text) < 30 else count(text.count("\n") + 1, "line")

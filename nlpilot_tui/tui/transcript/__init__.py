@@ -1,0 +1,1 @@
+"""The conversation on screen: one widget whose cost follows what is visible."""
