@@ -1,0 +1,90 @@
+"""The models that nlpilot knows by name: windows, output limits, list prices and abilities."""
+
+from msgspec.structs import replace
+
+from nlpilot_tui.core.provider import Effort, ModelInfo, Prices
+
+_THREE: tuple[Effort, ...] = ("low", "medium", "high")
+_THREE_OR_OFF: tuple[Effort, ...] = ("none", *_THREE)
+_FOUR_OR_OFF: tuple[Effort, ...] = (*_THREE_OR_OFF, "xhigh")
+_FIVE: tuple[Effort, ...] = (*_THREE, "xhigh", "max")
+_FIVE_OR_OFF: tuple[Effort, ...] = ("none", *_FIVE)
+_ON_OR_OFF: tuple[Effort, ...] = ("none", "high")
+_MILLION = 1_000_000
+
+# id, window, output limit, prices (input, output, cache read, cache write), vision, efforts, description
+_CLAUDE = (
+    ModelInfo("claude-sonnet-5-6", _MILLION, 64_000, Prices(2, 10, 0.1, 2.5), True, _FIVE_OR_OFF, "Everyday coding"),
+    ModelInfo("claude-opus-5-6", _MILLION, 128_000, Prices(4, 20, 0.2, 5), True, _FIVE, "Hard problems"),
+    ModelInfo("claude-fable-5-2", _MILLION, 128_000, Prices(8, 40, 0.2, 10), True, _FIVE, "The hardest problems"),
+    ModelInfo("claude-haiku-5-5", _MILLION, 64_000, Prices(0.1, 0.5, 0.01, 0.125), True, _THREE, "Fast and cheap"),
+    ModelInfo("claude-sonnet-5-5", _MILLION, 64_000, Prices(2, 10, 0.1, 2.5), True, _FIVE_OR_OFF),
+    ModelInfo("claude-opus-5-5", _MILLION, 128_000, Prices(4, 20, 0.2, 5), True, _FIVE),
+    ModelInfo("claude-sonnet-5", _MILLION, 64_000, Prices(2, 10, 0.2, 2.5), True, _FIVE_OR_OFF),
+    ModelInfo("claude-opus-5", _MILLION, 128_000, Prices(5, 25, 0.5, 6.25), True, _FIVE_OR_OFF),
+    ModelInfo("claude-opus-4-8", _MILLION, 128_000, Prices(5, 25, 0.5, 6.25), True, _FIVE_OR_OFF),
+    ModelInfo("claude-opus-4-6", _MILLION, 128_000, Prices(5, 25, 0.5, 6.25), True, (*_THREE_OR_OFF, "max")),
+    ModelInfo("claude-sonnet-4-6", _MILLION, 64_000, Prices(3, 15, 0.3, 3.75), True, _THREE_OR_OFF),
+    ModelInfo("claude-haiku-4-5", 200_000, 64_000, Prices(1, 5, 0.1, 1.25), True, _THREE_OR_OFF),
+)
+_GPT = (
+    ModelInfo("gpt-6.2-sol", 1_050_000, 128_000, Prices(2, 10, 0.1, 2.5), True, _FIVE, "Everyday coding"),
+    ModelInfo("gpt-6.3-astra", 1_050_000, 128_000, Prices(8, 40, 0.4, 10), True, _FIVE, "The hardest problems"),
+    ModelInfo("gpt-6.1-terra", 1_050_000, 128_000, Prices(1, 5, 0.05, 1.25), True, _FIVE, "Routine work"),
+    ModelInfo("gpt-6-luna", 1_050_000, 128_000, Prices(0.1, 0.5, 0.01, 0.125), True, _FIVE_OR_OFF, "Fast and cheap"),
+    ModelInfo("gpt-6-sol", 1_050_000, 128_000, Prices(2, 10, 0.2, 2.5), True, _FIVE_OR_OFF),
+    ModelInfo("gpt-5.6-sol", 1_050_000, 128_000, Prices(5, 30, 0.5, 6.25), True, _FIVE_OR_OFF),
+    ModelInfo("gpt-5.5", _MILLION, 128_000, Prices(5, 30, 0.5, 5), True, _FOUR_OR_OFF),
+    ModelInfo("gpt-5.4", 1_050_000, 128_000, Prices(2.5, 15, 0.25, 2.5), True, _FOUR_OR_OFF),
+    ModelInfo("gpt-5.4-mini", 400_000, 128_000, Prices(0.75, 4.5, 0.075, 0.75), True, _FOUR_OR_OFF),
+)
+_GEMINI = (
+    ModelInfo("gemini-3.8-flash", _MILLION, 65_536, Prices(1.5, 7.5, 0.15, 1.5), True, _THREE, "Everyday coding"),
+    ModelInfo("gemini-4-argon", 1_048_576, 65_536, Prices(4, 20, 0.2, 4), True, _THREE, "Hard problems"),
+    ModelInfo("gemini-4-carbon", 1_048_576, 65_536, Prices(4, 20, 0.2, 4), True, _THREE),
+    ModelInfo("gemini-4-neon", 1_048_576, 65_536, Prices(3, 15, 0.15, 3), True, _THREE),
+    ModelInfo("gemini-4-hydrogen", 1_048_576, 65_536, Prices(1.5, 7.5, 0.075, 1.5), True, _THREE),
+    ModelInfo(
+        "gemini-3.5-flash-lite", _MILLION, 65_536, Prices(0.3, 2.5, 0.03, 0.3), True, ("minimal", *_THREE), "Cheap"
+    ),
+    ModelInfo("gemini-2.5-flash", 1_048_576, 65_536, Prices(0.3, 2.5, 0.03, 0.3), True, _THREE_OR_OFF),
+)
+_GROQ = (
+    ModelInfo("openai/gpt-oss-120b", 131_072, 65_536, Prices(0.33, 0.71, 0.17, 0.33), False, _THREE),
+    ModelInfo("openai/gpt-oss-20b", 131_072, 65_536, Prices(0.17, 0.36, 0.09, 0.17), False, _THREE),
+    ModelInfo("llama-3.3-70b-versatile", 131_072, 32_768, Prices(0.59, 0.79, 0.59, 0.59), False),
+)
+_DEEPSEEK = (
+    ModelInfo("deepseek-v4-pro", _MILLION, None, Prices(0.66, 1.98, 0.022, 0.66), False, _ON_OR_OFF),
+    ModelInfo("deepseek-flash", _MILLION, None, Prices(0.15, 0.6, 0.003, 0.15), False, _ON_OR_OFF),
+)
+_KIMI = (
+    ModelInfo("kimi-k3.1-pro", 1_048_576, None, Prices(2, 10, 0.2, 2)),
+    ModelInfo("kimi-k3.2-flash", 1_048_576, None, Prices(0.3, 1.2, 0.006, 0.3)),
+    ModelInfo("kimi-k2.6", 262_144, None, Prices(0.95, 4, 0.16, 0.95), True, _ON_OR_OFF),
+)
+
+MODELS: dict[str, tuple[ModelInfo, ...]] = {
+    "anthropic": _CLAUDE,
+    "openai": _GPT,
+    "google": _GEMINI,
+    "azure": _GPT,
+    "foundry": _CLAUDE,
+    "groq": _GROQ,
+    "openrouter": (
+        *(replace(model, id="anthropic/" + ".".join(model.id.rsplit("-", 1))) for model in _CLAUDE[:4]),
+        *(replace(model, id=f"openai/{model.id}") for model in _GPT[1:5]),
+    ),
+    "nvidia": tuple(replace(model, max_output=None, prices=None) for model in _GROQ[:2]),
+    "agentrouter": (ModelInfo("claude-opus-4-6", 200_000, efforts=_THREE),),
+    "kimchi": (ModelInfo("kimi-k2.6", 262_144),),
+    "mantle": tuple(replace(model, id=f"anthropic.{model.id}") for model in _CLAUDE),
+    "deepseek": _DEEPSEEK,
+    "moonshot": _KIMI,
+}
+
+# A prompt above this many tokens makes the whole request dearer: id pattern, tokens, input and output factors.
+LONG_PROMPT_RATES = (
+    (r"gpt-(6|5\.[56]|5\.4(?!-mini|-nano))", 272_000, 2, 1.5),
+    (r"claude-haiku-5[-.]5", 100_000, 5, 5),
+)

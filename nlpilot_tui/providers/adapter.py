@@ -1,0 +1,172 @@
+"""What every adapter shares: one attempt from request to reply, with each failure made a `ModelError`."""
+
+import asyncio
+import contextlib
+import time
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Iterator
+from typing import Any, ClassVar
+
+import httpx2
+from msgspec.structs import replace
+
+from nlpilot_tui.config.catalog import listed_models
+from nlpilot_tui.config.providers import PROVIDERS, find_provider
+from nlpilot_tui.core.errors import ModelError
+from nlpilot_tui.core.events import Emit, Notice
+from nlpilot_tui.core.messages import AssistantMessage, Json, Origin
+from nlpilot_tui.core.provider import Endpoint, ModelInfo, Request, ToolSpec
+from nlpilot_tui.core.text import one_line
+from nlpilot_tui.providers import transport
+from nlpilot_tui.providers.draft import Draft
+from nlpilot_tui.providers.failures import Rejection, Sightless, Transient, explain, server_name, without_key
+from nlpilot_tui.providers.portable import without_images
+from nlpilot_tui.providers.schemas import adapted
+
+LONGEST_PATIENCE = 1800
+AFTER_FINAL_EVENT = 2  # seconds to wait for a late usage count, and for the connection to come free
+# Waking for each token costs more than handling it, so a long answer is read a frame at a time.
+BATCH_AFTER, BATCH_PAUSE, SOCKET_WAS_EMPTY = 0.3, 0.03, 0.0004
+Listing = dict[str, dict[str, Any]]  # `ModelInfo` fields by model id; None for unknown
+
+
+class Adapter(ABC):
+    sdk_errors: ClassVar[tuple[type[Exception], ...]] = ()
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self.row = find_provider(endpoint.provider)
+        self.url = transport.base_url(endpoint, self.row)
+        # A custom endpoint at a known provider's address has that provider's rules.
+        self.quirks = next((row for row in PROVIDERS.values() if row.base_url == (self.url or "")), self.row).quirks
+        self.patience = self.quirks.patience
+        self.http = transport.http_client(
+            self.url, transport.own_headers(endpoint, self.row), vendors_own=self.row.name in ("openai", "anthropic")
+        )
+        self._reached = False
+        self._sightless: set[str] = set()
+        self._tools: tuple[tuple[ToolSpec, ...], tuple[ToolSpec, ...]] = ((), ())
+
+    @abstractmethod
+    async def stream(self, request: Request) -> AsyncGenerator[Any]:
+        """Send the request, and return the events of its reply."""
+
+    @abstractmethod
+    def read(self, event: Any, draft: Draft) -> None:
+        """Add one event to the draft. The final one sets `draft.stop`."""
+
+    @abstractmethod
+    async def listing(self) -> Listing: ...
+
+    def learn(self, rejection: Rejection, request: Request) -> bool:
+        """Adapt to a refusal. True if the same request will now be sent differently."""
+        return False
+
+    def origin(self, request: Request) -> Origin:
+        return Origin(self.endpoint.provider, self.endpoint.protocol, request.model.id)
+
+    async def complete(self, request: Request, emit: Emit) -> AssistantMessage:
+        if self._tools[0] != request.tools:
+            self._tools = (request.tools, tuple(adapted(tool, self.endpoint.protocol) for tool in request.tools))
+        real_names = {wire.name: real.name for real, wire in zip(*self._tools, strict=True)}
+        sent = replace(request, tools=self._tools[1])
+        if request.model.id in self._sightless:
+            sent = without_images(sent)
+        draft = Draft(emit)
+        try:
+            with self._explained(request.model.id, draft):
+                await self._receive(sent, draft)
+        except Sightless:
+            # Otherwise one image in the history would fail every later request.
+            if draft.blocks or without_images(sent) == sent:
+                raise
+            self._sightless.add(request.model.id)
+            emit(Notice(f"{request.model.id} cannot read images, so they are left out.", "warning"))
+            return await self.complete(request, emit)
+        if not draft.stop:
+            raise Transient(f"{self._who} ended its reply early", "Try again, or switch provider.", attempts=4)
+        return draft.finish(self.origin(request), real_names)
+
+    async def list_models(self) -> list[ModelInfo]:
+        with self._explained():
+            return listed_models(self.row.name, await self.listing())
+
+    async def close(self) -> None:
+        await self.http.aclose()
+
+    async def _receive(self, request: Request, draft: Draft) -> None:
+        try:
+            async with asyncio.timeout(None) as deadline, contextlib.aclosing(await self.stream(request)) as events:
+                first_delta = ready = 0.0
+                async for event in events:
+                    self._reached = True
+                    arrived, deltas = time.monotonic(), draft.deltas
+                    self.read(event, draft)
+                    if draft.stop:
+                        deadline.reschedule(asyncio.get_running_loop().time() + AFTER_FINAL_EVENT)
+                    elif draft.deltas > deltas:
+                        first_delta = first_delta or arrived
+                        if arrived - first_delta > BATCH_AFTER and SOCKET_WAS_EMPTY < arrived - ready < BATCH_PAUSE:
+                            await asyncio.sleep(BATCH_PAUSE)
+                    ready = time.monotonic()
+        except (httpx2.RequestError, OSError):
+            if not draft.stop:
+                raise
+        except (Rejection, *self.sdk_errors) as error:
+            rejection = _rejection(error)
+            if draft.blocks or not rejection or not self.learn(rejection, request):
+                raise
+            await self._receive(request, draft)
+
+    @property
+    def _address(self) -> str:
+        """Without the password or query that a URL may carry."""
+        return str(httpx2.URL(self.url).copy_with(userinfo=b"", query=None)) if self.url else "its usual address"
+
+    @property
+    def _who(self) -> str:
+        return server_name(self.row, self._address)
+
+    @contextlib.contextmanager
+    def _explained(self, model: str = "", draft: Draft | None = None) -> Iterator[None]:
+        # `from None`, since tracebacks are logged and a server may quote the key.
+        try:
+            yield
+        except (Rejection, httpx2.RequestError, OSError, *self.sdk_errors) as error:
+            if rejection := _rejection(error):
+                raise explain(rejection, self.row, self._address, model, self.endpoint.api_key.strip()) from None
+            cause = error.__cause__ if isinstance(error, self.sdk_errors) and error.__cause__ else error
+            raise self._network_failure(cause, begun=bool(draft and draft.blocks)) from None
+
+    def _network_failure(self, error: BaseException, *, begun: bool) -> ModelError:
+        detail = one_line(without_key(str(error), self.endpoint.api_key.strip())).rstrip(".") or type(error).__name__
+        if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
+            name = "the server" if self.row.name == "custom" else self.row.title
+            advice = "Check the address and the network, and that the server is running."
+            if self.row.name == "ollama":
+                advice = "Start it with `ollama serve`, or check OLLAMA_HOST."
+            # A server that has answered before is worth waiting for; one that never has is probably mistyped.
+            attempts = Transient.attempts if self._reached else 1 if isinstance(error, httpx2.ConnectTimeout) else 3
+            return Transient(f"Could not reach {name} at {self._address} ({detail})", advice, attempts=attempts)
+        if isinstance(error, httpx2.TimeoutException):
+            waited, self.patience = self.patience, min(self.patience * 2, LONGEST_PATIENCE)  # it may only be slow
+            return Transient(f"{self._who} sent nothing for {waited:g} seconds", "Try again later.", attempts=3)
+        # A server may close an idle connection just as it is reused, which needs no wait.
+        wait = 0 if self._reached and not begun else None
+        return Transient(f"{self._who} dropped the connection ({detail})", "Check the network.", wait, attempts=4)
+
+
+def _rejection(error: Exception) -> Rejection | None:
+    """What the server said, if it said anything. The SDKs keep it under different names."""
+    if isinstance(error, Rejection):
+        return error
+    body = getattr(error, "body", None) or getattr(error, "details", None)
+    response = getattr(error, "response", None)
+    if isinstance(response, httpx2.Response):
+        return Rejection(body or "", response.status_code, response.headers)
+    return Rejection(body) if body else None
+
+
+def raise_if_error(event: Json) -> None:
+    if event.get("error") or event.get("type") == "error" or event.get("object") == "error":
+        raise Rejection(event)

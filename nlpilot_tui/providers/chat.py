@@ -1,0 +1,195 @@
+"""Chat Completions, as OpenAI defined it and as its many imitators speak it."""
+
+from collections.abc import AsyncGenerator, Iterator
+
+from nlpilot_tui.core.messages import AssistantMessage, Json, StopReason, Thinking, ToolCall, Usage, UserMessage
+from nlpilot_tui.core.provider import Endpoint, Request
+from nlpilot_tui.providers import transport
+from nlpilot_tui.providers.adapter import raise_if_error
+from nlpilot_tui.providers.draft import Block, Draft, field_of, number, objects
+from nlpilot_tui.providers.failures import Rejection
+from nlpilot_tui.providers.openai_sdk import OpenAIAdapter
+from nlpilot_tui.providers.portable import EMPTY, data_url, effort_for, turns
+from nlpilot_tui.providers.schemas import function_tool
+
+_STOPS: dict[str, StopReason] = {
+    "length": "length",
+    "max_tokens": "length",
+    "model_length": "length",
+    "content_filter": "refusal",
+}
+_FAILED = ("error", "network_error", "insufficient_system_resource", "abort")
+# What some servers refuse, by the words that they refuse it with.
+_REFUSALS = {
+    "stream_options": r"stream_options",
+    "max_tokens": r"use\W+max_completion_tokens",
+    "reasoning": r"reasoning_effort|chat_template_kwargs",
+    "repeated_roles": r"must alternate|successive user|consecutive user",
+}
+
+
+class ChatCompletions(OpenAIAdapter):
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(endpoint)
+        self._refused: set[tuple[str, str]] = set()
+
+    async def stream(self, request: Request) -> AsyncGenerator[Json]:
+        model = request.model.id
+        body: Json = {"model": model, "stream": True}
+        if (model, "stream_options") not in self._refused:
+            body["stream_options"] = {"include_usage": True}
+        if request.max_output:
+            body["max_completion_tokens" if (model, "max_tokens") in self._refused else "max_tokens"] = (
+                request.max_output
+            )
+        if (model, "reasoning") not in self._refused:
+            body |= self._reasoning(request)
+        if self.quirks.reasoning == "object" and model.startswith("anthropic/"):
+            body["cache_control"] = {"type": "ephemeral"}  # Claude caches only when asked, also through OpenRouter
+        if request.tools:
+            body["tools"] = [function_tool(tool) for tool in request.tools]
+        messages = list(self._messages(request))
+        body["messages"] = _alternating(messages) if (model, "repeated_roles") in self._refused else messages
+        return await self.post("/chat/completions", body)
+
+    def learn(self, rejection: Rejection, request: Request) -> bool:
+        refused = {(request.model.id, what) for what, words in _REFUSALS.items() if rejection.says(words)}
+        news = refused - self._refused
+        self._refused |= news
+        return bool(news)
+
+    def read(self, event: Json, draft: Draft) -> None:
+        if event is transport.DONE:
+            # Some servers give no finish reason. Others add `[DONE]` to a stream that broke.
+            if not draft.stop and draft.blocks and all(call.is_whole() for call in draft.calls):
+                draft.stop = "end"
+            return
+        raise_if_error(event)
+        if usage := event.get("usage") or field_of(event, "x_groq", "usage"):
+            draft.usage = _usage(usage)
+        for choice in objects(event, "choices")[:1]:
+            if isinstance(delta := choice.get("delta") or choice.get("message"), dict):
+                _read_delta(delta, draft)
+            if finish := choice.get("finish_reason"):
+                if finish in _FAILED:
+                    raise Rejection(choice.get("error") or finish)
+                draft.stop = _STOPS.get(str(finish), "end")
+                if choice.get("usage"):
+                    draft.usage = _usage(choice["usage"])
+
+    def _reasoning(self, request: Request) -> Json:
+        if not (effort := effort_for(request)):
+            return {}
+        on = effort != "none"
+        if self.quirks.reasoning == "object":
+            return {"reasoning": {"effort": effort} if on else {"enabled": False}}
+        if self.quirks.reasoning == "switch":
+            return {"thinking": {"type": "enabled" if on else "disabled"}}
+        if self.quirks.reasoning == "template" and "gpt-oss" not in request.model.id:
+            return {"chat_template_kwargs": {"enable_thinking": on, "thinking": on}}  # families differ in the name
+        return {"reasoning_effort": effort}
+
+    def _messages(self, request: Request) -> Iterator[Json]:
+        if request.system:
+            yield {"role": "system", "content": request.system}
+        for turn in turns(request, self.origin(request), images_in_results=False):
+            if isinstance(turn, list):
+                yield from ({"role": "tool", "tool_call_id": r.call_id, "content": r.text or EMPTY} for r in turn)
+            elif isinstance(turn, UserMessage):
+                images = [{"type": "image_url", "image_url": {"url": data_url(image)}} for image in turn.images]
+                yield {"role": "user", "content": [*_parts(turn.text), *images] if images else turn.text}
+            else:
+                yield self._reply(turn)
+
+    def _reply(self, reply: AssistantMessage) -> Json:
+        replay = self.quirks.replay
+        message: Json = {"role": "assistant", "content": reply.text}
+        for part in reply.parts:
+            vendor = part.vendor if part.vendor and replay != "never" else {}
+            if isinstance(part, ToolCall):
+                function = {"name": part.name, "arguments": transport.encode(part.args).decode()}
+                call = {"id": part.id, "type": "function", "function": function, **vendor}
+                message.setdefault("tool_calls", []).append(call)
+            elif isinstance(part, Thinking) and "reasoning_details" in vendor:
+                message["reasoning_details"] = vendor["reasoning_details"]
+            elif isinstance(part, Thinking) and vendor:
+                message[vendor["field"]] = part.text
+        if replay == "required" and "tool_calls" in message:
+            message.setdefault("reasoning_content", " ")  # another model's call has none, and an empty one is refused
+        return message
+
+
+def _parts(content: str | list[Json]) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else content
+
+
+def _alternating(messages: list[Json]) -> list[Json]:
+    """For chat templates that refuse a user message after another, or after a tool result."""
+    merged: list[Json] = []
+    for message in messages:
+        before = merged[-1] if merged and message["role"] == "user" else {}
+        if before.get("role") in ("user", "tool"):
+            both = before["content"], message["content"]
+            plain = all(isinstance(each, str) for each in both)
+            before["content"] = "\n\n".join(both) if plain else [*_parts(both[0]), *_parts(both[1])]
+        else:
+            merged.append(message)
+    return merged
+
+
+def _read_delta(delta: Json, draft: Draft) -> None:
+    for name in ("reasoning_content", "reasoning"):
+        if (thought := delta.get(name)) and isinstance(thought, str):
+            draft.write("thinking", thought)
+            draft.block("thinking").vendor["field"] = name
+            break
+    for detail in objects(delta, "reasoning_details"):
+        _add_detail(draft.block("thinking").vendor.setdefault("reasoning_details", []), detail)
+    draft.write("text", delta.get("content") or delta.get("refusal"))
+    for part in objects(delta, "content"):
+        draft.write("text", part.get("text"))
+    for fragment in objects(delta, "tool_calls"):
+        call = _call_of(fragment, draft)
+        call.id = call.id or str(fragment.get("id") or "")
+        call.name = call.name or str(field_of(fragment, "function", "name") or "")
+        call.add_arguments(field_of(fragment, "function", "arguments"))
+        if fragment.get("extra_content"):
+            call.vendor["extra_content"] = fragment["extra_content"]
+
+
+def _call_of(fragment: Json, draft: Draft) -> Block:
+    """Which call a fragment continues. Its index and id may each be missing, reused or changing."""
+    index, call_id, name = fragment.get("index"), fragment.get("id"), field_of(fragment, "function", "name")
+    calls = [call for call in draft.calls if index is None or call.index in (index, None)]
+    call = next((each for each in reversed(calls) if call_id and each.id == call_id), calls[-1] if calls else None)
+    if call and name and call.name:
+        opens_arguments = str(field_of(fragment, "function", "arguments") or "").lstrip().startswith("{")
+        other_id = call_id and call.id and call_id != call.id
+        if other_id or name != call.name or (call.is_whole() and (opens_arguments or not call_id)):
+            call = None
+    if not call:
+        call = draft.block("call", len(draft.blocks))
+        call.index = index
+    return call
+
+
+def _add_detail(details: list[Json], detail: Json) -> None:
+    """OpenRouter streams each block of reasoning in pieces, and wants it back whole."""
+    last = details[-1] if details else {}
+    same_block = all(last.get(name) == detail.get(name) for name in ("type", "index"))
+    if not details or not same_block or "data" in detail or last.get("signature"):
+        details.append(dict(detail))
+        return
+    for name, value in detail.items():
+        if value:
+            last[name] = (last.get(name) or "") + value if name in ("text", "summary") else value
+
+
+def _usage(usage: Json) -> Usage:
+    cached = number(usage, "prompt_tokens_details", "cached_tokens")
+    return Usage(
+        number(usage, "prompt_tokens"),
+        number(usage, "completion_tokens"),
+        cached or number(usage, "prompt_cache_hit_tokens") or number(usage, "cached_tokens"),
+        number(usage, "prompt_tokens_details", "cache_write_tokens"),
+    )

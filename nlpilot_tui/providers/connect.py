@@ -1,0 +1,35 @@
+"""Open the adapter for an endpoint, loading its SDK as cheaply as this Python allows."""
+
+import functools
+import importlib
+import sys
+from types import ModuleType
+
+from nlpilot_tui.core.loading import loading
+from nlpilot_tui.core.messages import WireProtocol
+from nlpilot_tui.core.provider import Endpoint, Provider
+
+_ADAPTERS: dict[WireProtocol, tuple[str, str]] = {
+    "chat": ("chat", "ChatCompletions"),
+    "responses": ("responses", "Responses"),
+    "anthropic": ("messages", "Messages"),
+    "gemini": ("gemini", "Gemini"),
+    "ollama": ("ollama", "Ollama"),
+}
+_LAZY_PACKAGES = ("anthropic", "openai")  # they import thousands of type modules that plain dicts never need
+
+
+def connect(endpoint: Endpoint) -> Provider:
+    """Blocks while the SDK is imported, so call it in a thread. It sends nothing."""
+    name, adapter = _ADAPTERS[endpoint.protocol]
+    provider: Provider = getattr(_load(name), adapter)(endpoint)
+    return provider
+
+
+@functools.cache
+def _load(name: str) -> ModuleType:
+    if sys.version_info >= (3, 15):
+        sys.set_lazy_imports_filter(lambda importer, *_: str(importer).partition(".")[0] in _LAZY_PACKAGES)
+        sys.set_lazy_imports("all")
+    with loading():
+        return importlib.import_module(f"{__package__}.{name}")

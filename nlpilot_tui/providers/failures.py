@@ -1,0 +1,153 @@
+"""Say what a provider's refusal means, and what to do about it."""
+
+import contextlib
+import json
+import math
+import re
+import time
+from collections.abc import Mapping
+
+from nlpilot_tui.config.providers import ProviderRow
+from nlpilot_tui.core.errors import ModelError
+from nlpilot_tui.core.text import one_line
+
+# No API has a code for most of these, so the vendors' words are matched.
+_OVERFLOW = (
+    r"(prompt|input|request) (is )?too (long|large)|exceeds? (the )?(model's )?(context|maximum number of tokens)"
+    r"|maximum (context|prompt) length|reduce the length|available context size|input token count"
+    r"|context[_ ](length|window|size)[_ ](has been )?exceeded|exceed_context_size|exceeded model token limit"
+    r"|(longer|greater) than the (model's )?context length|request_too_large|tokens to keep"
+)
+_CREDIT = (
+    r"insufficient[_ ](quota|credits?|balance|funds|user_quota)|credit balance|out of credits|billing_(error|hard)"
+    r"|exceeded_current_quota|(usage|spend(ing)?) limits?|payment required"
+)
+_SPENT_QUOTA = r"exceeded your current quota"
+_BAD_KEY = r"api[_ -]key (is )?(not valid|invalid|expired)|(invalid|incorrect)[_ ](x-)?api[_ -]key|authentication_error"
+_SIGNATURE = (
+    r"signature|encrypted[_ ]content|(thinking|redacted_thinking)\W* blocks?|reasoning_(content|details)"
+    r"|property 'reasoning'|required '?reasoning'? item|required following item|item with id 'rs_"
+)
+_NO_TOOLS = (
+    r"(not|n't) support (tools|tool[ _](use|call)|function[ _]call)|support tool use|enable-auto-tool-choice"
+    r"|(tools?|tool[ _](use|calling)|function calling)\W* (is|are) not (supported|enabled)|requires --jinja"
+)
+_NO_VISION = r"(image|vision|multimodal).{0,40}(not supported|unsupported)|(not|n't) support (image|vision|multimodal)"
+_NO_MODEL = (
+    r"model_not_found|deploymentnotfound|(unknown|invalid|no such|not a valid) model|^model: "
+    r"|model.{0,120}(not found|not exist|decommissioned)"
+)
+_BAD_GENERATION = r"tool_use_failed|output_parse_failed|error parsing tool call"
+_STATUS_OF_TYPE = {"invalid_request_error": 400, "permission_error": 403, "not_found_error": 404, "invalid_prompt": 400}
+
+
+class Transient(ModelError):
+    """Worth another attempt. `reason` is the cause without the advice, for the countdown."""
+
+    attempts = 6
+
+    def __init__(self, reason: str, advice: str, retry_after: float | None = None, attempts: int = attempts) -> None:
+        super().__init__(f"{reason}. {advice}", "transient", retry_after)
+        self.reason = reason
+        self.attempts = attempts
+
+
+class Rejection(Exception):
+    """An error as the server sent it, whether as an HTTP status or inside a stream (status 0)."""
+
+    def __init__(self, body: object, status: int = 0, headers: Mapping[str, str] | None = None) -> None:
+        self.text = body if isinstance(body, str) else json.dumps(body, ensure_ascii=False, default=str)
+        with contextlib.suppress(ValueError):
+            body = json.loads(self.text)
+        self.message = _message(body)
+        self.status = status or _status(body)
+        self.headers = headers or {}
+
+    def says(self, pattern: str) -> bool:
+        return bool(re.search(pattern, f"{self.message[:2000]}\n{self.text[:4000]}", re.IGNORECASE))
+
+
+def explain(rejection: Rejection, row: ProviderRow, url: str, model: str, key: str) -> ModelError:
+    status, says, who = rejection.status, rejection.says, server_name(row, url)
+    words = one_line(without_key(rejection.message, key), 300).rstrip(".")
+    said = f" ({words})" if words else ""
+    retry_after = _retry_after(rejection)
+    another = "Choose another with --model or /model"
+    if status == 401 or says(_BAD_KEY):
+        problem = "rejected the API key" if key else "needs an API key"
+        return ModelError(f"{who} {problem}{said}. Set one that works with `nlpilot set {row.name}`.", "auth")
+    # Gemini words a per-minute limit like OpenAI's empty account, but says when to come back.
+    if status == 402 or says(_CREDIT) or (says(_SPENT_QUOTA) and retry_after is None):
+        return ModelError(f"The account at {who} is out of credit{said}. Add some, or switch provider.", "credit")
+    if status == 429:
+        return Transient(f"{who} is limiting the rate of requests{said}", "Wait a little, then try again.", retry_after)
+    if status == 413 or says(_OVERFLOW):
+        return ModelError(f"The conversation is too long for {model}{said}. Run /compact or /clear.", "overflow")
+    if says(_NO_TOOLS):
+        return ModelError(f"{model} cannot call tools{said}, and nlpilot needs them. {another}.")
+    if says(_NO_VISION):
+        return Sightless(f"{model} cannot read images{said}. {another}.")
+    if says(_BAD_GENERATION):
+        return Transient(f"{model} wrote a tool call that {who} could not read{said}", f"{another}.", attempts=3)
+    if status in (0, 408, 409) or status >= 500:
+        code = f" with HTTP {status}" if status else " in mid-reply"
+        return Transient(f"{who} failed{code}{said}", "Try again later, or switch provider.", retry_after)
+    if says(_SIGNATURE):
+        return ModelError(f"{who} rejected the reasoning of an earlier reply{said}. Run /compact.", "signature")
+    if model and says(_NO_MODEL):
+        advice = f"Run `ollama pull {model}`" if row.name == "ollama" else "See `nlpilot models` for those that it has"
+        return ModelError(f"{who} has no model named {model}{said}. {advice}.")
+    if status == 403:
+        return ModelError(f"{who} denied access{said}. Check that the key may use {model or 'this API'}.", "auth")
+    if status in (404, 405) or status < 400:
+        return ModelError(f"There is no such API at {url} (HTTP {status}){said}. Check --base-url and the model.")
+    return ModelError(f"{who} refused the request with HTTP {status}{said}. Check the model and its settings.")
+
+
+class Sightless(ModelError):
+    """The model takes no images."""
+
+
+def server_name(row: ProviderRow, url: str) -> str:
+    return f"The server at {url}" if row.name == "custom" else row.title
+
+
+def without_key(text: str, key: str) -> str:
+    # A very short key is a placeholder, and would match ordinary words.
+    return text.replace(key, "[key]") if len(key) > 5 else text
+
+
+def _message(body: object) -> str:
+    if isinstance(body, list) and body:
+        return _message(body[0])
+    if isinstance(body, dict):
+        # OpenRouter keeps the upstream vendor's own words in `metadata.raw`.
+        fields = ("error", "metadata", "raw", "message", "detail", "msg")
+        return next(filter(None, (_message(body.get(field)) for field in fields)), "")
+    return body if isinstance(body, str) and not body.lstrip().startswith("<") else ""
+
+
+def _status(body: object) -> int:
+    if not isinstance(body, dict):
+        return 0
+    code = body.get("code")
+    if isinstance(code, int) and 400 <= code < 600:
+        return code
+    named = _STATUS_OF_TYPE.get(str(body.get("type"))) or _STATUS_OF_TYPE.get(str(code))
+    return named or _status(body.get("error"))
+
+
+def _retry_after(rejection: Rejection) -> float | None:
+    from email.utils import parsedate_to_datetime
+
+    header = rejection.headers.get("retry-after", "")
+    delay = re.search(r'"retryDelay":\s*"([\d.]+)s"', rejection.text)
+    for read in (
+        lambda: float(rejection.headers.get("retry-after-ms", "")) / 1000,
+        lambda: float(delay[1] if delay else header),
+        lambda: parsedate_to_datetime(header).timestamp() - time.time(),
+    ):
+        with contextlib.suppress(ValueError):
+            if math.isfinite(seconds := read()):
+                return max(0, seconds)
+    return None

@@ -1,0 +1,194 @@
+"""Anthropic's Messages API, also as Azure and AWS serve it."""
+
+import re
+from collections.abc import AsyncGenerator, Iterator
+
+import anthropic
+import httpx2
+
+from nlpilot_tui.core.messages import (
+    AssistantMessage,
+    Image,
+    Json,
+    StopReason,
+    Text,
+    ToolCall,
+    ToolResult,
+    Usage,
+    UserMessage,
+)
+from nlpilot_tui.core.provider import Endpoint, Request
+from nlpilot_tui.providers import transport
+from nlpilot_tui.providers.adapter import Adapter, Listing, raise_if_error
+from nlpilot_tui.providers.draft import Draft, field_of, number, objects
+from nlpilot_tui.providers.portable import EMPTY, effort_for, turns
+
+DEFAULT_OUTPUT_LIMIT = 32_000  # this API insists on one
+SMALLEST_BUDGET = 1024
+_BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16_384, "xhigh": 24_000, "max": 31_000}
+_CACHE = {"type": "ephemeral"}
+_STOPS: dict[str, StopReason] = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "pause_turn": "pause",
+    "refusal": "refusal",
+}
+
+
+class Messages(Adapter):
+    sdk_errors = (anthropic.APIError,)
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(endpoint)
+        # Without a key of its own, the SDK would look for Anthropic's credentials.
+        self.client = anthropic.AsyncAnthropic(
+            api_key=endpoint.api_key.strip() or "none",
+            base_url=self.url,
+            max_retries=0,
+            http_client=self.http,
+            open_telemetry=False,
+        )
+
+    async def stream(self, request: Request) -> AsyncGenerator[Json]:
+        limit = request.max_output or request.model.max_output or DEFAULT_OUTPUT_LIMIT
+        body: Json = {"model": request.model.id, "stream": True, "max_tokens": limit, **_thinking(request, limit)}
+        messages = list(self._messages(request))
+        if not self.quirks.cache_marks:
+            body["cache_control"] = _CACHE
+        elif messages and messages[-1]["role"] == "user":
+            messages[-1]["content"][-1]["cache_control"] = _CACHE
+        if request.tools:
+            body["tools"] = [
+                {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+                for tool in request.tools
+            ]
+        if request.system:
+            # Marked too, so that the tools and the prompt stay cached across a compaction or a new session.
+            body["system"] = [{"type": "text", "text": request.system, "cache_control": _CACHE}]
+        body["messages"] = messages
+        response = await self.client.post(
+            "/v1/messages",
+            cast_to=httpx2.Response,
+            content=transport.encode(body),
+            options={"timeout": transport.timeout(self.patience)},
+            stream=True,
+        )
+        return transport.events(response)
+
+    def read(self, event: Json, draft: Draft) -> None:
+        kind, index = event.get("type"), number(event, "index")
+        if kind == "content_block_delta":
+            _read_block(event.get("delta") or {}, index, draft)
+        elif kind == "content_block_start":
+            _read_block(event.get("content_block") or {}, index, draft)
+        elif kind == "message_start":
+            draft.usage = _usage(field_of(event, "message", "usage"), draft.usage)
+        elif kind == "message_delta":
+            draft.usage = _usage(event.get("usage"), draft.usage)
+            if reason := field_of(event, "delta", "stop_reason"):
+                draft.stop = _STOPS.get(str(reason), "end")
+            if reason == "schema_enforcement_failed":
+                for call in draft.calls:
+                    call.problem = "The arguments do not fit the tool's schema. Send the call again."
+        elif kind == "message_stop":
+            draft.stop = draft.stop or "end"
+        else:
+            raise_if_error(event)
+
+    async def listing(self) -> Listing:
+        path = "/v1/models?limit=1000"
+        if self.quirks.models_path:
+            path = str(self.client.base_url.copy_with(path=self.quirks.models_path))
+        answer = await transport.whole(await self.client.get(path, cast_to=httpx2.Response))
+        return {
+            model["id"]: {
+                "window": number(model, "max_input_tokens") or None,
+                "max_output": number(model, "max_tokens") or None,
+                "vision": field_of(model, "capabilities", "image_input", "supported"),
+            }
+            for model in objects(answer, "data")
+            if isinstance(model.get("id"), str) and model.get("lifecycle") != "retired"
+        }
+
+    def _messages(self, request: Request) -> Iterator[Json]:
+        # The API joins messages of the same role itself, so one that was sent never has to change.
+        for turn in turns(request, self.origin(request), images_in_results=True):
+            if isinstance(turn, list):
+                yield {"role": "user", "content": [_result(result) for result in turn]}
+            elif isinstance(turn, UserMessage):
+                yield {"role": "user", "content": _content(turn.text, turn.images)}
+            else:
+                yield {"role": "assistant", "content": list(_reply(turn))}
+
+
+def _thinking(request: Request, output_limit: int) -> Json:
+    """Each generation of Claude is told to think in its own way, and refuses the others."""
+    named = re.search(r"claude-(?:[a-z]+-)?(\d+)(?:-(\d)(?!\d))?", request.model.id)
+    version = (int(named[1]), int(named[2] or 0)) if named else None
+    effort = effort_for(request)
+    if effort == "none":
+        return {"thinking": {"type": "between_tools" if version and version >= (5, 5) else "disabled"}}
+    if version and version < (4, 6):
+        budget = min(_BUDGETS[effort], output_limit // 2) if effort else 0
+        return {"thinking": {"type": "enabled", "budget_tokens": budget}} if budget >= SMALLEST_BUDGET else {}
+    # The newest models put their remarks between calls into thinking, which is empty unless summarised.
+    adaptive: Json = {"thinking": {"type": "adaptive", "display": "summarized"}}
+    if effort:
+        return adaptive | {"output_config": {"effort": effort}}
+    return adaptive if request.reasoning_summaries or (version and version >= (5, 0)) else {}
+
+
+def _content(text: str, images: tuple[Image, ...]) -> list[Json]:
+    sources = ({"type": "base64", "media_type": image.media_type, "data": image.base64} for image in images)
+    shown = ({"type": "image", "source": source} for source in sources)
+    return [{"type": "text", "text": text if text.strip() else EMPTY}, *shown]
+
+
+def _result(result: ToolResult) -> Json:
+    block: Json = {
+        "type": "tool_result",
+        "tool_use_id": result.call_id,
+        "content": _content(result.text, result.images),
+    }
+    return block if result.status == "ok" else block | {"is_error": True}
+
+
+def _reply(reply: AssistantMessage) -> Iterator[Json]:
+    for part in reply.parts:
+        if isinstance(part, ToolCall):
+            yield {"type": "tool_use", "id": part.id, "name": part.name, "input": part.args}
+        elif isinstance(part, Text):
+            if part.text.strip():
+                yield {"type": "text", "text": part.text}
+        elif part.vendor and "data" in part.vendor:
+            yield {"type": "redacted_thinking", "data": part.vendor["data"]}
+        elif part.vendor:
+            yield {"type": "thinking", "thinking": part.text, "signature": part.vendor["signature"]}
+
+
+def _read_block(block: Json, index: int, draft: Draft) -> None:
+    """The start of a block, or a piece of one."""
+    kind = block.get("type")
+    if kind in ("text", "text_delta"):
+        draft.write("text", block.get("text"), index)
+    elif kind in ("thinking", "thinking_delta", "signature_delta"):
+        vendor = draft.block("thinking", index).vendor
+        draft.write("thinking", block.get("thinking"), index)
+        if block.get("signature"):
+            vendor["signature"] = vendor.get("signature", "") + block["signature"]
+    elif kind == "redacted_thinking":
+        draft.block("thinking", index).vendor["data"] = block.get("data")
+    elif kind == "tool_use":
+        call = draft.block("call", index)
+        call.id, call.name = str(block.get("id") or ""), str(block.get("name") or "")
+        call.add_arguments(block.get("input"))
+    elif kind == "input_json_delta" and ("call", index) in draft.blocks:
+        draft.block("call", index).add_arguments(block.get("partial_json"))
+
+
+def _usage(usage: object, before: Usage) -> Usage:
+    """Counts are cumulative, and a later event repeats only some of them."""
+    read = number(usage, "cache_read_input_tokens") or before.cache_read
+    written = number(usage, "cache_creation_input_tokens") or before.cache_write
+    fresh = number(usage, "input_tokens") or before.input - before.cache_read - before.cache_write
+    return Usage(fresh + read + written, number(usage, "output_tokens") or before.output, read, written)

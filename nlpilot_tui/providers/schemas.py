@@ -1,0 +1,109 @@
+"""Rewrite a tool's JSON Schema into what every vendor takes, so that no one tool fails a request."""
+
+from typing import Any
+from urllib.parse import unquote
+
+from nlpilot_tui.core.messages import Json, WireProtocol
+from nlpilot_tui.core.provider import ToolSpec
+from nlpilot_tui.providers.portable import wire_name
+
+MOST_REFERENCES = 200  # references that refer to each other can multiply without any cycle
+DEEPEST = 24
+LONGEST_DESCRIPTION = 1024  # Azure's Chat Completions refuses more
+_TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
+_KEPT: dict[str, type | tuple[type, ...]] = {
+    **dict.fromkeys(("description", "pattern", "format"), str),
+    **dict.fromkeys(("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"), (int, float)),
+    "enum": list,
+    "default": object,
+}
+# Gemini refuses unknown formats, and servers that compile schemas to grammars refuse many patterns.
+_DROPPED: dict[WireProtocol, tuple[str, ...]] = {
+    "gemini": ("format", "pattern"),
+    "chat": ("format", "pattern"),
+    "ollama": ("format", "pattern"),
+    "responses": ("pattern",),
+}
+
+
+def adapted(tool: ToolSpec, protocol: WireProtocol) -> ToolSpec:
+    """The result only guides the model. The tool still checks its arguments against the real schema."""
+    root = _Rewriter(tool.parameters, _DROPPED.get(protocol, ())).rewrite(tool.parameters, (), 0)
+    branches = root.pop("anyOf", [])
+    for branch in branches:
+        root["properties"] = {**branch.get("properties", {}), **root.get("properties", {})}
+    always = [name for name in root.get("properties", ()) if all(name in each.get("required", ()) for each in branches)]
+    required = list(dict.fromkeys([*root.get("required", ()), *(always if branches else ())]))
+    parameters: Json = {"type": "object", "properties": root.get("properties", {})}
+    if required:
+        parameters["required"] = required
+    description = tool.description[:LONGEST_DESCRIPTION] if protocol == "chat" else tool.description
+    return ToolSpec(wire_name(tool.name), description or tool.name, parameters)
+
+
+def function_tool(tool: ToolSpec) -> Json:
+    """A tool as Chat Completions and Ollama take it."""
+    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+    return {"type": "function", "function": function}
+
+
+class _Rewriter:
+    def __init__(self, root: Json, dropped: tuple[str, ...]) -> None:
+        self._root = root
+        self._dropped = dropped
+        self._references_left = MOST_REFERENCES
+
+    def rewrite(self, node: object, inside: tuple[str, ...], depth: int) -> Json:
+        if not isinstance(node, dict) or depth > DEEPEST:
+            return {}
+        if isinstance(reference := node.get("$ref"), str):
+            siblings = {name: value for name, value in node.items() if name != "$ref"}
+            target = self._resolve(reference)
+            self._references_left -= 1
+            if reference in inside or self._references_left < 0:
+                target = {"type": target.get("type", "object")}
+            return self.rewrite({**target, **siblings}, (*inside, reference), depth + 1)
+
+        def child(value: object) -> Json:
+            return self.rewrite(value, inside, depth + 1)
+
+        schema: Json = {}
+        kinds = [kind for kind in _TYPES if kind in _as_list(node.get("type"))]
+        if kinds:
+            schema["type"] = kinds[0] if len(kinds) == 1 else kinds
+        for name, value in node.items():
+            if name in _KEPT and name not in self._dropped and isinstance(value, _KEPT[name]) and value != []:
+                schema[name] = value
+        if "const" in node:
+            schema["enum"] = [node["const"]]
+        if isinstance(node.get("properties"), dict):
+            schema.setdefault("type", "object")
+            schema["properties"] = {name: child(value) for name, value in node["properties"].items()}
+        if isinstance(node.get("additionalProperties"), dict):
+            schema["additionalProperties"] = child(node["additionalProperties"])
+        if "array" in kinds or "items" in node:
+            schema["items"] = child(node.get("items"))
+        if branches := [*_as_list(node.get("anyOf")), *_as_list(node.get("oneOf"))]:
+            schema["anyOf"] = [child(branch) for branch in branches]
+        required = _as_list(node.get("required"))
+        for part in map(child, _as_list(node.get("allOf"))):
+            required = [*required, *part.pop("required", ())]
+            if properties := {**part.get("properties", {}), **schema.get("properties", {})}:
+                schema["properties"] = properties
+            schema = {**part, **schema}
+        if required := [name for name in schema.get("properties", ()) if name in required]:
+            schema["required"] = required
+        return schema
+
+    def _resolve(self, reference: str) -> Json:
+        target: Any = self._root if reference.startswith("#") else None
+        for step in reference.split("/")[1:]:
+            name = unquote(step).replace("~1", "/").replace("~0", "~")
+            if isinstance(target, list):
+                target = {str(index): each for index, each in enumerate(target)}
+            target = target.get(name) if isinstance(target, dict) else None
+        return target if isinstance(target, dict) else {}
+
+
+def _as_list(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]

@@ -1,0 +1,154 @@
+"""The HTTP beneath every adapter: the address, the client, and a response as a stream of events."""
+
+import json
+import os
+import re
+import ssl
+from collections.abc import AsyncGenerator, Awaitable, Callable
+
+import httpx2
+import msgspec
+
+from nlpilot_tui.config.providers import ProviderRow
+from nlpilot_tui.core.errors import ConfigError
+from nlpilot_tui.core.messages import Json
+from nlpilot_tui.core.provider import Endpoint
+from nlpilot_tui.providers.failures import Rejection
+
+CONNECT_SECONDS = 5
+LIST_SECONDS = 20
+LARGEST_EVENT = 64_000_000
+DONE: Json = {"type": "[DONE]"}
+_PLAIN_HEADERS = {
+    "host",
+    "accept",
+    "accept-encoding",
+    "content-type",
+    "content-length",
+    "user-agent",
+    "anthropic-version",
+}
+_ADDED_BY_THE_ADAPTER = {
+    "anthropic": r"/v1(/messages)?$",
+    "chat": r"/chat/completions$",
+    "responses": r"/responses$",
+    "ollama": r"/(v1|api)$",
+    "gemini": r"/v1beta$",
+}
+
+
+def base_url(endpoint: Endpoint, row: ProviderRow) -> str | None:
+    """The address as people paste it, made into the one that the SDK expects."""
+    text = (endpoint.base_url or row.default_url() or "").strip().rstrip("/")
+    if not text:
+        if row.name in ("openai", "anthropic", "google"):
+            return None
+        raise ConfigError(f"{row.name} needs an endpoint. Pass --base-url, or run `nlpilot set {row.name} --url URL`.")
+    try:
+        if row.name == "ollama" and "://" not in text:  # OLLAMA_HOST is often a bare host, or the address to listen on
+            url = httpx2.URL("http://" + re.sub(r"^(0\.0\.0\.0)?(?=:\d+$|$)", "127.0.0.1", text))
+            text = str(url.copy_with(port=url.port or 11434))
+        url = httpx2.URL(text)
+    except httpx2.InvalidURL:
+        url = httpx2.URL()
+    if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
+        raise ConfigError(f"The endpoint for {row.name} is not a web address. Write it as https://HOST/PATH.")
+    path = re.sub(_ADDED_BY_THE_ADAPTER[endpoint.protocol], "", url.path.rstrip("/")) or row.quirks.url_path
+    return str(url.copy_with(path=path))
+
+
+def own_headers(endpoint: Endpoint, row: ProviderRow) -> dict[str, str]:
+    quirks, key = row.quirks, endpoint.api_key.strip()
+    headers = {name: os.environ.get(variable, "") for name, variable in quirks.header_variables.items()}
+    if key:
+        usual = {"anthropic": {"x-api-key": key}, "gemini": {"x-goog-api-key": key}}
+        headers |= usual.get(endpoint.protocol, {"authorization": f"Bearer {key}"})
+        headers[quirks.key_header] = key
+    headers = {name: value for name, value in (headers | quirks.headers | endpoint.headers).items() if name and value}
+    if not all(value.isascii() and value.isprintable() for value in headers.values()):
+        raise ConfigError(f"The key for {row.name} has a character that no key has. Run `nlpilot set {row.name}`.")
+    return headers
+
+
+def tls(*, trusting: bool) -> ssl.SSLContext:
+    """Loading certificates is slow, so a client that makes no TLS connection gets a context that trusts nobody."""
+    return httpx2.create_ssl_context() if trusting else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def http_client(url: str | None, headers: dict[str, str], *, vendors_own: bool) -> httpx2.AsyncClient:
+    async def prepare(request: httpx2.Request) -> None:
+        # An SDK adds headers from its vendor's variables, which may hold that vendor's secrets.
+        if not vendors_own:
+            for name in set(request.headers) - _PLAIN_HEADERS:
+                del request.headers[name]
+        request.headers.update(headers)
+        # Google's SDK takes one number for every limit, and would wait as long for a connection as for a reply.
+        request.extensions["timeout"] = timeout(request.extensions["timeout"]["read"] or LIST_SECONDS).as_dict()
+
+    hooks: list[Callable[[httpx2.Request], Awaitable[None]]] = [prepare]
+    on_this_machine = bool(url) and httpx2.URL(url or "").host in ("localhost", "127.0.0.1", "::1")
+    try:
+        # Redirects are not followed, since they would carry the key along.
+        return httpx2.AsyncClient(
+            verify=tls(trusting=not (url or "").startswith("http://")),
+            trust_env=not on_this_machine,
+            timeout=timeout(LIST_SECONDS),
+            limits=httpx2.Limits(keepalive_expiry=90),  # outlasts most tool calls, which saves a TLS handshake a step
+            event_hooks={"request": hooks},
+        )
+    except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
+        raise ConfigError(
+            f"The proxy or certificate settings cannot be used ({type(error).__name__}). "
+            "Check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE."
+        ) from error
+
+
+def timeout(seconds: float) -> httpx2.Timeout:
+    return httpx2.Timeout(seconds, connect=CONNECT_SECONDS)
+
+
+def encode(body: object) -> bytes:
+    try:
+        return msgspec.json.encode(body)
+    except UnicodeEncodeError:  # half a surrogate pair, as from a file name that is not UTF-8
+        return json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+
+
+async def events(response: httpx2.Response) -> AsyncGenerator[Json]:
+    """Each JSON object in a stream of server-sent events or of lines, or the one in a plain answer.
+
+    The SDKs' own readers hide `[DONE]`, and with it whether a stream was whole.
+    """
+    try:
+        kind = response.headers.get("content-type", "")
+        if response.is_success and "event-stream" in kind:
+            async for sent in httpx2.EventSource(response, max_event_size=LARGEST_EVENT):
+                if sent.data.strip():
+                    yield DONE if sent.data.startswith("[DONE]") else _parse(sent.data)
+        elif response.is_success and "ndjson" in kind:
+            unfinished = ""
+            async for text in response.aiter_text():  # `aiter_lines` would also split at U+2028
+                *lines, unfinished = (unfinished + text).split("\n")
+                for line in filter(str.strip, lines):
+                    yield _parse(line)
+        else:
+            await response.aread()
+            if not response.is_success or "json" not in kind:
+                raise Rejection(response.text, response.status_code, response.headers)
+            yield _parse(response.text)
+    finally:
+        await response.aclose()
+
+
+async def whole(response: httpx2.Response) -> Json:
+    """The object in an answer that is not a stream."""
+    found = [event async for event in events(response)]
+    return found[-1] if found else {}
+
+
+def _parse(text: str) -> Json:
+    try:
+        event = json.loads(text)
+    except ValueError as error:
+        raise Rejection("what it sent is not JSON") from error
+    return event if isinstance(event, dict) else {"data": event}
