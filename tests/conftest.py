@@ -31,6 +31,7 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setenv("USERPROFILE", str(folder))
     monkeypatch.setenv("NLPILOT_HOME", str(folder / "nlpilot"))
     monkeypatch.setenv("NLPILOT_UPDATE_CHECK", "false")
+    monkeypatch.setenv("NLPILOT_LOCAL_SERVERS", "[]")
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     for role in ("AUTHOR", "COMMITTER"):
         monkeypatch.setenv(f"GIT_{role}_NAME", "test")

@@ -76,7 +76,7 @@ async def _preserved(agent: "Agent", point: int, room: int, working: bool) -> st
         "The current request, not yet finished": current,
         "Still in force": _within(agent, list(conversation.lasting), room // 2),
         "The plan": [plan.as_text()] if plan and plan.status != "abandoned" else [],
-        "Files changed": ["\n".join(dict.fromkeys(changed))] if changed else [],
+        "Files changed": _within(agent, ["\n".join(dict.fromkeys(changed))], room // 4) if changed else [],
     }
     written = [f"## {title}\n" + "\n---\n".join(items) for title, items in sections.items() if items]
     return "\n\n".join(["The older part of this conversation was compacted.", *written, "## Summary"])

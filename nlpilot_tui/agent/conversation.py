@@ -37,19 +37,24 @@ class Conversation:
             self._load(self.records())
         else:
             self._apply(record)
-        if self.log and (self.prompts or self.log.path.exists()):
-            try:
-                self.log.flush()
-            except OSError as error:
-                self._on_write_error(error)
+        self._flush()
 
     def records(self) -> list[Record]:
         """The whole transcript, read from the log."""
         return without_rewound(self.log.records()) if self.log else list(self.messages)
 
     def close(self) -> None:
+        self._flush()
         if self.log:
             self.log.close()
+
+    def _flush(self) -> None:
+        # Until the user has said something, there is no session worth listing.
+        if self.log and (self.prompts or self.log.path.exists()):
+            try:
+                self.log.flush()
+            except OSError as error:
+                self._on_write_error(error)
 
     def _load(self, records: Iterable[Record]) -> None:
         self.messages: list[Message] = []

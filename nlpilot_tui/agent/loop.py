@@ -14,6 +14,7 @@ from nlpilot_tui.agent.feature import AskModel
 from nlpilot_tui.core.errors import Outcome, TurnStopped
 from nlpilot_tui.core.events import Event, Notice, ReplyDiscarded, ReplyFinished, TextDelta, UserSaid
 from nlpilot_tui.core.messages import AssistantMessage, Part, Text, ToolCall, UserMessage
+from nlpilot_tui.core.text import count
 
 MOST_CONTINUATIONS = 3
 Steering = Callable[[], Awaitable[list[UserMessage]]]
@@ -66,7 +67,7 @@ async def _work(agent: Agent, steering: Steering | None) -> str:
             if not reply.text.strip() and not unfinished:
                 agent.emit(Notice("The model ended its turn without an answer.", "warning"))
             return "".join([*unfinished, reply.text])
-    raise TurnStopped(f"Stopped after {agent.settings.max_steps} steps. Say “continue”, or raise --max-steps.")
+    raise TurnStopped(f"Stopped after {count(agent.settings.max_steps, 'step')}. Say “continue”, or raise --max-steps.")
 
 
 def _hear(agent: Agent, message: UserMessage) -> None:

@@ -10,6 +10,8 @@ from nlpilot_tui.core.plan import Plan
 from nlpilot_tui.core.questions import Question
 from nlpilot_tui.core.records import Record
 
+Level = Literal["info", "warning", "error"]
+
 
 class TurnStarted(Frozen, frozen=True):
     """The session is busy until `TurnFinished`, with a prompt, a `!` command or a slow slash command."""
@@ -71,7 +73,7 @@ class Nested(Frozen, frozen=True):
 
 class Notice(Frozen, frozen=True):
     text: str
-    level: Literal["info", "warning", "error"] = "info"
+    level: Level = "info"
 
 
 class Progress(Frozen, frozen=True):

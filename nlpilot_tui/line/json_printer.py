@@ -43,7 +43,7 @@ class JsonPrinter(Printer):
             case events.Notice() | events.Retrying() | events.PlanChanged() | events.Shown():
                 super().handle(event)
 
-    def note(self, text: str, level: str = "info") -> None:
+    def note(self, text: str, level: events.Level = "info") -> None:
         self._print("notice", {"message": text, "level": level})
 
     def _print(self, kind: str, data: object) -> None:

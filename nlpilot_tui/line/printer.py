@@ -88,7 +88,7 @@ class Printer:
         else:
             self.line(text, sys.stdout)
 
-    def note(self, text: str, level: str = "info") -> None:
+    def note(self, text: str, level: events.Level = "info") -> None:
         self.line(text if level == "info" else f"{level.capitalize()}: {text}", sys.stderr)
 
     def question(self, text: str, *, heading: bool = False) -> None:
@@ -157,6 +157,6 @@ class AnswerPrinter(Printer):
     def reply_discarded(self) -> None:
         """Nothing of it was printed."""
 
-    def note(self, text: str, level: str = "info") -> None:
+    def note(self, text: str, level: events.Level = "info") -> None:
         if level == "error" or not self._silent:
             super().note(text, level)

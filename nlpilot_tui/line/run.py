@@ -9,7 +9,7 @@ from types import FrameType
 
 from nlpilot_tui import __version__
 from nlpilot_tui.core.errors import EXIT_CODES, NlpilotError
-from nlpilot_tui.core.events import TurnFinished
+from nlpilot_tui.core.events import Requested, TurnFinished
 from nlpilot_tui.core.messages import UserMessage
 from nlpilot_tui.core.options import Options
 from nlpilot_tui.core.text import printable
@@ -81,6 +81,7 @@ class _Run:
 
     async def _work(self, options: Options, task: UserMessage | None) -> int:
         session = self._session = await Session.open(options, self._console.channel)
+        self._printer.handle(Requested("theme", session.agent.settings.theme))
         if task is None and self._console.keyboard:
             return await self._chat(session, self._console.keyboard)
         assert task

@@ -90,12 +90,14 @@ class SessionLog:
 
     def flush(self) -> None:
         """Write what was added. On a full disk this raises `OSError`, and the next flush carries on."""
-        if self._file is None:
+        if self._file is None and self._unwritten:
             paths.private_dir(self.path.parent)
             if not self._lock.is_locked:
                 self._lock.acquire()
+            # Tells the index that this log may grow, which its folder's time would not show.
+            self.path.with_suffix(".open").touch(0o600)
             self._file = open(self.path, "ab", buffering=0, opener=paths.private)  # noqa: SIM115
-        while self._unwritten:
+        while self._file and self._unwritten:
             del self._unwritten[: os.write(self._file.fileno(), self._unwritten)]
 
     def records(self) -> list[Record]:
@@ -107,6 +109,7 @@ class SessionLog:
         if self._file:
             self._file.close()
             self._file = None
+            self.path.with_suffix(".open").unlink(missing_ok=True)
         self._lock.release()
 
     def _redacted(self, value: Any, verbatim: frozenset[str] = _VERBATIM) -> Any:

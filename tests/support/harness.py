@@ -1,5 +1,6 @@
 """Drive a real session, or the real command, against the scripted server."""
 
+import asyncio
 import subprocess
 import sys
 
@@ -67,3 +68,9 @@ class Driver:
         if isinstance(event, Asked):
             answer = self.answers.pop(0) if self.answers else None
             self.channel.answer(event.id, answer(event.question) if callable(answer) else answer)
+
+
+async def until(condition, timeout=30):
+    async with asyncio.timeout(timeout):
+        while not condition():
+            await asyncio.sleep(0.005)

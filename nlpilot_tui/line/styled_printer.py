@@ -1,0 +1,129 @@
+"""Print events in colour into the terminal's own scrollback, drawn as the full screen draws them."""
+
+import asyncio
+import shutil
+import sys
+
+from rich.console import Console
+from rich.segment import Segment, Segments
+
+from nlpilot_tui.config.themes import load_theme
+from nlpilot_tui.core import events
+from nlpilot_tui.core.messages import AssistantMessage, ToolResult
+from nlpilot_tui.line.printer import Printer
+from nlpilot_tui.render.cards import MARGIN, DocumentCard, NoticeCard, PlanCard, ThinkingCard
+from nlpilot_tui.render.diff import diff_pieces
+from nlpilot_tui.render.documents import line_pieces
+from nlpilot_tui.render.markdown import MarkdownStream
+from nlpilot_tui.render.palette import Palette
+from nlpilot_tui.render.pieces import BLANK, Piece, draw
+from nlpilot_tui.render.rows import Row
+from nlpilot_tui.render.tool_card import ToolCard
+
+FRAME_SECONDS = 0.05
+
+
+class StyledPrinter(Printer):
+    """What is final is printed once. Below it stands a preview of what is not, which each frame replaces."""
+
+    def __init__(self, theme: str = "default") -> None:
+        super().__init__()
+        self._console = Console()
+        self._palette = Palette(load_theme(theme), opaque=False)
+        self._reply: MarkdownStream | None = None
+        self._thinking: ThinkingCard | None = None
+        self._running: dict[str, ToolCard] = {}
+        self._preview_rows = 0
+        self._frame: asyncio.TimerHandle | None = None
+
+    def handle(self, event: events.Event) -> None:
+        match event:
+            case events.ThinkingDelta(text):
+                self._thinking = self._thinking or ThinkingCard()
+                self._thinking.feed(text)
+            case events.ToolStarted(call, title):
+                self._running[call.id] = ToolCard(call.name, title)
+            case events.ToolOutput(call_id) | events.Nested(call_id) if call_id in self._running:
+                self._running[call_id].handle(event)
+            case events.PlanChanged(plan):
+                self._print(PlanCard(plan).pieces())
+            case events.Requested("theme", name):
+                self._palette = Palette(load_theme(name), opaque=False)
+            case _:
+                super().handle(event)
+        if self._frame is None and (self._reply or self._thinking or self._running):
+            self._frame = asyncio.get_running_loop().call_later(FRAME_SECONDS, self._draw_frame)
+
+    def reply(self, text: str) -> None:
+        self._end_thinking()
+        self._reply = self._reply or MarkdownStream(MARGIN)
+        self._reply.feed(text)
+
+    def reply_finished(self, message: AssistantMessage) -> None:
+        self._end_thinking()
+        if self._reply:
+            self._reply.finish()
+            self._print([*self._reply.take_final(), BLANK])
+        self._reply = None
+
+    def reply_discarded(self) -> None:
+        if self._reply:
+            self.note("That reply was dropped, and starts again.")
+        self._reply = self._thinking = None
+
+    def tool_started(self, name: str, title: str) -> None:
+        """Its card is printed with its result."""
+
+    def tool_finished(self, result: ToolResult) -> None:
+        card = self._running.pop(result.call_id, None) or ToolCard(result.name, result.title)
+        card.handle(events.ToolFinished(result))
+        self._print(card.pieces())
+
+    def document(self, shown: events.Shown) -> None:
+        self._print([*DocumentCard(shown).pieces(), BLANK])
+
+    def note(self, text: str, level: events.Level = "info") -> None:
+        if text:
+            self._print(NoticeCard(events.Notice(text, level)).pieces())
+
+    def question(self, text: str, *, heading: bool = False) -> None:
+        if text:
+            self._print(line_pieces(text.split("\n"), "accent bold" if heading else "", ()))
+
+    def diff(self, text: str) -> None:
+        if text:
+            self._print(diff_pieces(text, MARGIN))
+
+    def end_line(self) -> None:
+        self._print([])
+
+    def _end_thinking(self) -> None:
+        if thinking := self._thinking:
+            self._thinking = None
+            thinking.finish()
+            self._print(thinking.pieces())
+
+    def _draw_frame(self) -> None:
+        final = self._reply.take_final() if self._reply else []
+        cards = filter(None, [self._thinking, *self._running.values()])
+        self._print(
+            final, [*(self._reply.tail() if self._reply else ()), *(p for card in cards for p in card.pieces())]
+        )
+
+    def _print(self, final: list[Piece], preview: list[Piece] | None = None) -> None:
+        if self._frame:
+            self._frame.cancel()
+            self._frame = None
+        width, height = shutil.get_terminal_size()
+        # The cursor cannot go back above the top of the window, so the preview must fit in it.
+        shown = draw((preview or [])[-height:], width - 1, self._palette)[2 - height :]
+        erase = f"\r\x1b[{self._preview_rows}A\x1b[J" if self._preview_rows else ""
+        self._preview_rows = len(shown)
+        self.send(erase + self._as_text([*draw(final, width - 1, self._palette), *shown]), sys.stdout)
+
+    def _as_text(self, rows: list[Row]) -> str:
+        with self._console.capture() as captured:
+            self._console.print(
+                Segments(s for row in rows for s in (*row.segments, Segment.line())), crop=False, end=""
+            )
+        return captured.get()

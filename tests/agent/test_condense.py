@@ -1,0 +1,71 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nlpilot_tui.agent.condense import condense, first_failure
+
+PASSING = [
+    "tests/test_errors.py::test_error_{}_is_reported PASSED [ 12%]",
+    "ok {} - reports an error: bad input",
+    "test parse::error_{} ... ok",
+    "  ✓ fails with an error when empty ({} ms)",
+    "--- PASS: TestError{} (0.00s)",
+    "gcc -Werror -c error_{}.c",
+    "Tests run: {}, Failures: 0, Errors: 0, Skipped: 0",
+]
+FAILING = [
+    "E   AssertionError: 1 != 2",
+    "src/app.ts(3,1): error TS2322: wrong type",
+    "--- FAIL: TestOrder",
+    "thread 'main' panicked at src/lib.rs:4",
+    "make: *** [Makefile:2: all] Error 1",
+    "not ok 7 - sums",
+    "error[E0308]: mismatched types",
+    "[ERROR] OrderTest.total:12 expected:<1> but was:<2>",
+    "Widget 7 disagrees with its twin",
+]
+
+
+@pytest.mark.parametrize("passing", PASSING)
+def test_a_failure_is_kept_wherever_it_is(passing):
+    for failing in FAILING:
+        for place in (5, 250, 495):
+            lines = [passing.format(number) for number in range(500)]
+            lines.insert(place, failing)
+            short = condense("\n".join(["start", *lines, "end"]), 4000)
+            assert failing in short
+            assert short.startswith("start") and short.endswith("end")
+
+
+def test_passing_lines_are_not_used_as_filling():
+    assert len(condense("\n".join(PASSING[0].format(number) for number in range(500)), 4000)) < 300
+
+
+def test_one_repeated_error_cannot_crowd_out_another():
+    lines = [f"a.c:{number}: error: unused thing" for number in range(900)]
+    lines.insert(450, "b.c:1: error: the real cause")
+    assert "the real cause" in condense("\n".join(lines), 2000)
+
+
+def test_repeats_and_progress_bars_collapse():
+    text = "\n".join(["waiting"] * 300 + [f"{number}% [{'=' * (number // 5)}>]" for number in range(101)])
+    assert condense(text, 4000) == f"waiting [last of 300 like it]\n100% [{'=' * 20}>] [last of 101 like it]"
+
+
+def test_one_huge_line_keeps_its_ends_and_its_error():
+    short = condense("first " + "x" * 150_000 + " fatal: lost " + "y" * 150_000 + " last", 4000)
+    assert len(short) <= 4000
+    assert all(word in short for word in ("first", "fatal: lost", "last"))
+
+
+def test_first_failure_skips_passing_lines():
+    assert first_failure("ok 1 - error: none\n  KeyError: 'a'\n") == "KeyError: 'a'"
+
+
+@given(
+    st.lists(st.tuples(st.sampled_from([*PASSING, *FAILING, ""]), st.text(), st.integers(1, 60))),
+    st.integers(400, 5000),
+)
+def test_any_text_fits_the_limit(pieces, limit):
+    text = "\n".join(f"{line.format(n)}{extra * n}" for line, extra, times in pieces for n in range(times))
+    assert len(condense(text, limit)) <= limit
