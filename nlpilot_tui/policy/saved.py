@@ -1,0 +1,26 @@
+"""What the user decided about a project. It is kept in the user's own folder, where no repository can supply it."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from nlpilot_tui.config import paths
+from nlpilot_tui.config.files import read_json, update_json
+from nlpilot_tui.core.messages import Json
+
+
+def record_path(root: Path) -> Path:
+    return paths.config_dir() / "projects" / f"{paths.folder_key(root)}.json"
+
+
+def project_record(root: Path) -> Json:
+    path = record_path(root)
+    record: Json = read_json(path) if path.exists() else {}
+    return record if record.get("folder") == ascii(str(root)) else {}
+
+
+def update_project_record(root: Path, change: Callable[[Json], object]) -> None:
+    def update(record: Json) -> None:
+        record.update(version=1, folder=ascii(str(root)))
+        change(record)
+
+    update_json(record_path(root), update)

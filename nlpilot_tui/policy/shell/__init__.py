@@ -1,0 +1,1 @@
+"""Judge a shell command by its text."""

@@ -1,0 +1,70 @@
+"""A project's hooks, MCP servers and settings take effect only once the user has trusted them as they are."""
+
+import hashlib
+from pathlib import Path
+
+from nlpilot_tui.core.channel import Channel
+from nlpilot_tui.core.events import Notice
+from nlpilot_tui.core.questions import Confirmation
+from nlpilot_tui.core.text import revealed
+from nlpilot_tui.policy.saved import project_record, update_project_record
+
+TRUSTED_FILES = (
+    ".nlpilot/config.toml",
+    ".nlpilot/hooks.json",
+    ".nlpilot/hooks/hooks.json",
+    ".nlpilot/hooks/config.json",
+    ".mcp.json",
+)
+SHOWN_BYTES = 4000
+
+
+def files_to_trust(root: Path) -> list[str]:
+    return [name for name in TRUSTED_FILES if (root / name).is_file()]
+
+
+def is_trusted(root: Path) -> bool:
+    """False for a project with nothing to trust, so that a file which appears later has no effect unasked."""
+    digest = _digest(root)
+    return bool(digest) and project_record(root).get("trusted") == digest
+
+
+def trust(root: Path, digest: str | None = None) -> None:
+    update_project_record(root, lambda record: record.update(trusted=digest or _digest(root)))
+
+
+def revoke_trust(root: Path) -> None:
+    update_project_record(root, lambda record: record.update(trusted=""))
+
+
+async def settle_trust(root: Path, channel: Channel, *, granted: bool = False) -> bool:
+    """Whether the project's own files count in this run. `granted` is `--trust`, which is not remembered."""
+    if granted or is_trusted(root):
+        return True
+    names, digest = files_to_trust(root), _digest(root)
+    if not names:
+        return False
+    changed = "have changed" if project_record(root).get("trusted") else "can run commands and redirect your keys"
+    title = f"This project's hooks, servers or settings {changed}. Trust them?"
+    if await channel.ask(Confirmation(title, "\n\n".join(_excerpt(root, name) for name in names))):
+        trust(root, digest)
+        if is_trusted(root):  # not if they changed while the question was open
+            return True
+    advice = "Run `nlpilot trust`, or pass --trust."
+    channel.emit(Notice(f"Ignoring {', '.join(names)}: this project is not trusted. {advice}", "warning"))
+    return False
+
+
+def _digest(root: Path) -> str:
+    parts = []
+    for name in files_to_trust(root):
+        with (root / name).open("rb") as file:
+            parts.append(f"{name} {hashlib.file_digest(file, 'sha256').hexdigest()}")
+    return hashlib.sha256("\n".join(parts).encode()).hexdigest() if parts else ""
+
+
+def _excerpt(root: Path, name: str) -> str:
+    with (root / name).open("rb") as file:
+        text = file.read(SHOWN_BYTES).decode("utf-8-sig", "replace").replace("\r\n", "\n")
+        rest = "\n… and more: read the whole file before you trust it." if file.read(1) else ""
+    return f"{name}:\n{revealed(text.strip())}{rest}"

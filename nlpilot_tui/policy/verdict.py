@@ -1,0 +1,23 @@
+"""What policy makes of an action, before modes and rules have their say."""
+
+from pathlib import Path
+
+from nlpilot_tui.core.messages import Frozen
+from nlpilot_tui.core.modes import Tier
+
+Argv = tuple[str, ...]
+
+
+class Verdict(Frozen, frozen=True):
+    tier: Tier = Tier.READ_ONLY
+    reason: str = ""  # for a dangerous action, what would be lost
+    reads: tuple[Path, ...] = ()
+    writes: tuple[Path, ...] = ()
+    secrets: tuple[Path, ...] = ()  # the secret files among the reads
+
+    # For shell commands
+    programs: tuple[Argv, ...] = ()  # all that it may run, with and without wrappers: what deny rules see
+    changers: tuple[Argv, ...] = ()  # the parts that are not read-only: allow rules must cover each
+    opaque: bool = False  # it does something beside those parts, so only a rule for its whole text covers it
+    scans: tuple[Argv, ...] = ()  # calls of security scanners
+    env: dict[str, str] = {}  # what keeps its read-only parts read-only

@@ -1,0 +1,111 @@
+"""Which files hold secrets: well-known names, nlpilot's own files, and what `.nlpilotignore` lists."""
+
+import os
+import re
+from collections.abc import Callable
+from fnmatch import translate
+from pathlib import Path
+
+from nlpilot_tui.config import paths
+
+IGNORE_FILE = ".nlpilotignore"
+# Secret wherever they are, in any letter case.
+NAMES = (
+    *(".env", "*.env", ".envrc", ".dev.vars"),
+    *("id_rsa", "id_dsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk", "*_rsa", "*_ed25519"),
+    *("*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore", "*.kdbx"),
+    *(".netrc", "_netrc", ".pgpass", ".pypirc", ".git-credentials", ".htpasswd", ".vault-token", ".s3cfg"),
+    *("credentials.json", ".credentials.json", "credentials.toml", "*_credentials.json", "client_secret*.json"),
+    *("service-account*.json", "service_account*.json", "kubeconfig", "*.tfstate", "*.tfstate.backup"),
+    *("secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml"),
+)
+VARIANTS = (".env.*", ".env-*", ".env_*", ".env~", "id_rsa*", "id_ecdsa*", "id_ed25519*")
+# What makes one of the names above a file that is meant to be shared.
+PUBLIC = ("*.example", "*.sample", "*.template", "*.dist", "*.pub", "example.env", "sample.env", "cacert.pem")
+FOLDERS = (".ssh", ".aws", ".azure", ".gnupg", ".kube", ".password-store")
+IN_HOME = (
+    *(".npmrc", ".docker/config.json", ".config/gcloud", ".config/gh/hosts.yml", ".codex/auth.json"),
+    *(".local/share/keyrings", "Library/Keychains"),
+)
+# The parts of nlpilot's own folders that the model is meant to read.
+SHARED = frozenset({"outputs", "skills", "agents", "commands", "themes", "instructions.md", "AGENTS.md"})
+
+
+def _matcher(patterns: tuple[str, ...]) -> Callable[[str], object]:
+    """Suffixes and whole names are looked up directly, as this runs for every file of a search."""
+    suffixes = tuple(each[1:] for each in patterns if each.rfind("*") == 0)
+    names = frozenset(each for each in patterns if "*" not in each)
+    rest = re.compile("|".join(translate(each) for each in patterns if each.rfind("*") > 0) or "(?!)").match
+    return lambda name: name in names or name.endswith(suffixes) or rest(name)
+
+
+_secret, _public = _matcher(NAMES + VARIANTS + FOLDERS), _matcher(PUBLIC)
+_SYSTEM = re.compile(r"/proc/.*/environ|/etc/g?shadow-?|/etc/ssh/ssh_host_\w+_key")
+
+
+def secret_name(name: str) -> bool:
+    name = name.lower()
+    return bool(_secret(name)) and not _public(name)
+
+
+class SecretFiles:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        home = Path(os.path.realpath(Path.home()))
+        self.in_home = tuple(home / name for name in (*IN_HOME, *FOLDERS))
+        own = {Path(os.path.realpath(each)) for each in (paths.config_dir(), paths.data_dir(), paths.npm_dir())}
+        self.own_folders = tuple(folder for folder in own if not root.is_relative_to(folder))
+        self._prefix = os.path.join(root, "")
+        self._home_prefixes = tuple(os.path.join(each, "") for each in self.in_home)
+        self._own_prefixes = tuple(os.path.join(each, "") for each in self.own_folders)
+        self._listed: Callable[[str], bool] | None = None
+        self._lines: list[str] = []
+        self._stamp: tuple[int, int] | None = None
+
+    def covers(self, path: Path | str) -> bool:
+        """Whether this is a secret file or folder, or a link to one. A relative path starts at the root."""
+        given = os.path.join(self.root, path)
+        covers = self.matcher()
+        return any(covers(each, os.path.isdir(each)) for each in {os.path.normpath(given), os.path.realpath(given)})
+
+    def matcher(self) -> Callable[[str, bool], bool]:
+        """A quick `covers(absolute_path, is_folder)` for many paths. It follows no links and never reads the disk."""
+        self._refresh()
+        return self._matches
+
+    def globs(self) -> list[str]:
+        """Gitignore-style patterns that a search can skip outright. They have no exceptions, so they cannot say
+        everything: check what is left with `covers`."""
+        self._refresh()
+        listed = [] if any(line.startswith("!") for line in self._lines) else self._lines
+        return [*(name for name in NAMES if name not in ("*.env", "*.pem")), *FOLDERS, *listed]
+
+    def _matches(self, path: str, is_folder: bool) -> bool:
+        *folders, name = path.removeprefix(self._prefix).lower().split(os.sep)
+        # A folder called .env is a virtual environment.
+        if (name in FOLDERS if is_folder else secret_name(name)) or any(each in FOLDERS for each in folders):
+            return True
+        inside = path + os.sep
+        if inside.startswith(self._home_prefixes) or _SYSTEM.fullmatch(path):
+            return True
+        for prefix in self._own_prefixes:
+            if path.startswith(prefix) and path[len(prefix) :].partition(os.sep)[0] not in SHARED:
+                return True
+        if self._listed is None or not path.startswith(self._prefix):
+            return False
+        return self._listed((inside if is_folder else path).removeprefix(self._prefix))
+
+    def _refresh(self) -> None:
+        file = self._prefix + IGNORE_FILE
+        try:
+            status = os.stat(file)
+        except OSError:
+            self._listed, self._lines, self._stamp = None, [], None
+            return
+        if self._stamp != (status.st_mtime_ns, status.st_size) and os.path.isfile(file):
+            from pathspec import GitIgnoreSpec
+
+            lines = Path(file).read_text("utf-8-sig", errors="replace").splitlines()
+            self._lines = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
+            self._listed = GitIgnoreSpec.from_lines(self._lines).match_file
+            self._stamp = (status.st_mtime_ns, status.st_size)
