@@ -1,0 +1,167 @@
+"""Bring the tools and resources of MCP servers into the loop."""
+
+import asyncio
+import re
+import time
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec.structs import replace
+
+from nlpilot_tui.agent.feature import Feature, RunTool, Step
+from nlpilot_tui.agent.tokens import text_tokens
+from nlpilot_tui.config.mcp import ServerEntry, load_servers
+from nlpilot_tui.core.errors import NlpilotError
+from nlpilot_tui.core.events import Notice
+from nlpilot_tui.core.messages import Attachment, UserMessage
+from nlpilot_tui.core.questions import Option
+from nlpilot_tui.core.tool import Output, Tool
+from nlpilot_tui.mcp.names import SEPARATOR
+from nlpilot_tui.mcp.offer import Host
+from nlpilot_tui.mcp.server import Server, servers_for, settle
+from nlpilot_tui.mcp.tools import tools_of
+
+if TYPE_CHECKING:
+    from nlpilot_tui.agent.agent import Agent
+
+# Seconds from the start for which the first request, and a search for tools, wait for a slow server.
+PROMPT_WAIT, SEARCH_WAIT = 3, 15
+ALL_TOOLS_TOKENS = 2000  # up to here every tool is offered directly
+FEW_TOOLS_TOKENS = 300  # otherwise, only the smallest servers' are
+LONGEST_NOTES = 2000
+
+
+class Mcp(Feature):
+    subagents = "shared"
+
+    def __init__(self, agent: "Agent") -> None:
+        super().__init__(agent)
+        self.entries: list[ServerEntry] = []
+        self.problems: list[str] = []
+        self.servers: dict[str, Server] = {}  # by prefix
+        self._started = time.monotonic()
+        self._reported: dict[str, str] = {}
+        self._briefed: set[tuple[str, str]] = set()
+
+    async def start(self) -> None:
+        agent, services = self.agent, self.agent.services
+        if not agent.settings.mcp:
+            return
+        self.entries, self.problems = load_servers(
+            agent.workspace.root, agent.settings, trusted=services.trusted, given=services.options.mcp_servers
+        )
+        for problem in self.problems:
+            agent.emit(Notice(problem, "warning"))
+        host = Host(agent.workspace.root, agent.workspace.environment, agent.channel, agent.redactor)
+        for server in servers_for(self.entries, host, self._changed):
+            self.servers[server.prefix] = server
+            server.start()
+
+    def labels(self) -> dict[str, str]:
+        states = [(server.name, server.state) for server in self.servers.values()]
+        unready = [f"{name} {state}" for name, state in states if state != "connected"]
+        if not states:
+            return {}
+        return {"mcp": ", ".join([f"{len(states) - len(unready)}/{len(states)}", *unready[:2]])}
+
+    async def prompt(self) -> str:
+        # Names alone: they are known at once, so the cached prefix does not depend on who connects first.
+        names = ", ".join(self.servers)
+        return names and f"MCP servers: {names}. Their tools are named server__tool; find_tools finds unlisted ones."
+
+    async def tools(self) -> Iterable[Tool]:
+        late = await self._settle(PROMPT_WAIT)
+        offers = sorted(map(self._tools_of, self.servers.values()), key=_tokens)
+        budget = FEW_TOOLS_TOKENS if late or sum(map(_tokens, offers)) > ALL_TOOLS_TOKENS else ALL_TOOLS_TOKENS
+        direct: list[Tool] = []
+        for tools in offers:
+            budget -= _tokens(tools)
+            direct += tools if budget >= 0 else ()
+        return direct
+
+    async def spare_tools(self, wanted: str = "") -> Iterable[Tool]:
+        if not wanted:
+            await self._settle(SEARCH_WAIT)
+            return [tool for server in self.servers.values() for tool in self._tools_of(server)]
+        server = self._owner_of(wanted)
+        if server and wanted not in (tool.spec.name for tool in self._tools_of(server)):
+            # It has not connected yet, or has added the tool a moment ago.
+            await server.use(lambda connection: connection.refresh())
+        return self._tools_of(server) if server else ()
+
+    async def around_tool(self, step: Step, proceed: RunTool) -> Output:
+        """A server's notes on its tools come with its first result, so that an unused server costs nothing."""
+        output = await proceed()
+        server = self._owner_of(step.call.name)
+        if not server or not server.offer.instructions or (step.agent.conversation.id, server.name) in self._briefed:
+            return output
+        self._briefed.add((step.agent.conversation.id, server.name))
+        notes = server.offer.instructions.strip()[:LONGEST_NOTES]
+        return replace(output, text=f"{output.text}\n\n[The {server.name} server's notes on its tools]\n{notes}")
+
+    def mentions(self) -> Iterable[Option]:
+        return (
+            replace(resource, value=f"{prefix}:{resource.value}")
+            for prefix, server in self.servers.items()
+            for resource in server.offer.resources
+        )
+
+    async def before_turn(self, message: UserMessage) -> UserMessage:
+        mentioned = re.findall(r"(?<!\S)@([\w-]+):(\S+)", message.text) if self.servers else []
+        for prefix, uri in dict.fromkeys(mentioned):
+            try:
+                if prefix in self.servers:
+                    message = await self._with_resource(message, self.servers[prefix], uri)
+            except NlpilotError as error:
+                self.agent.emit(Notice(f"@{prefix}:{uri} was not attached. {error}", "warning"))
+        return message
+
+    def attach(self, message: UserMessage, name: str, output: Output) -> UserMessage:
+        """The message with a server's text and images, within the allowance of a file."""
+        text, limit = self.agent.redactor.keys(output.text), self.agent.settings.view_bytes
+        if len(text) > limit:
+            text = f"{text[:limit]}\n[Cut after {limit:,} of {len(text):,} characters.]"
+        attachments = (*message.attachments, Attachment(name, text))
+        return replace(message, attachments=attachments, images=(*message.images, *output.images))
+
+    async def close(self) -> None:
+        await asyncio.gather(*(server.stop() for server in self.servers.values()))
+
+    async def _with_resource(self, message: UserMessage, server: Server, typed: str) -> UserMessage:
+        listed = any(resource.value == typed for resource in server.offer.resources)
+        uri = typed if listed else typed.rstrip(".,;:!?)'\"")
+        output = await server.use(lambda connection: connection.read_resource(uri))
+        return self.attach(message, f"{server.prefix}:{uri}", output)
+
+    async def _settle(self, seconds: float) -> bool:
+        """True if some server is still starting."""
+        await settle(self.servers.values(), self._started + seconds - time.monotonic())
+        late = [server for server in self.servers.values() if server.state == "starting"]
+        for server in late:
+            self._report(server, f"MCP server {server.name} is still starting. Its tools will be found once it is up.")
+        return bool(late)
+
+    def _tools_of(self, server: Server) -> list[Tool]:
+        return [*tools_of(server, self.agent.stream_output)]
+
+    def _owner_of(self, tool: str) -> Server | None:
+        prefix, separator, _ = tool.partition(SEPARATOR)
+        return self.servers.get(prefix) if separator else None
+
+    def _changed(self, server: Server) -> None:
+        if server.in_trouble:
+            self._report(server, server.problem)
+        elif server.state == "connected":
+            self._reported.pop(server.name, None)
+        if server.state != "stopped":
+            self.agent.publish_status()
+
+    def _report(self, server: Server, news: str) -> None:
+        if self._reported.get(server.name) != news:
+            self._reported[server.name] = news
+            self.agent.emit(Notice(news, "warning"))
+
+
+def _tokens(tools: list[Tool]) -> int:
+    return text_tokens(msgspec.json.encode([tool.spec for tool in tools]).decode())

@@ -1,0 +1,61 @@
+"""Speak to a server at a URL: over streamable HTTP, or over the older SSE transport."""
+
+import contextlib
+from collections.abc import AsyncIterator, Callable
+
+import anyio
+import httpx2
+from mcp.client._transport import TransportStreams
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.message import SessionMessage
+
+from nlpilot_tui.config.mcp import ServerEntry
+from nlpilot_tui.mcp.offer import ServerError
+from nlpilot_tui.mcp.stdio import LONGEST_MESSAGE
+
+# Each request has a clock of its own, and a stream of notifications may rightly stay silent for hours.
+TIMEOUT = httpx2.Timeout(30, read=None)
+
+
+@contextlib.asynccontextmanager
+async def http_transport(entry: ServerEntry, auth: httpx2.Auth | None) -> AsyncIterator[TransportStreams]:
+    async with (
+        _client(entry, auth) as client,
+        streamable_http_client(
+            entry.url, http_client=client, max_sse_event_size=LONGEST_MESSAGE, keep_open_on_network_error=True
+        ) as streams,
+    ):
+        yield streams
+
+
+@contextlib.asynccontextmanager
+async def sse_transport(
+    entry: ServerEntry, auth: httpx2.Auth | None, lost: Callable[[str], None]
+) -> AsyncIterator[TransportStreams]:
+    """The session lasts as long as one stream, so `lost` hears when that ends."""
+    deliver, received = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    transport = sse_client(
+        entry.url, httpx_client_factory=lambda *_, **__: _client(entry, auth), max_sse_event_size=LONGEST_MESSAGE
+    )
+    async with transport as (stream, send), anyio.create_task_group() as group, received:
+
+        async def relay() -> None:
+            with deliver, contextlib.suppress(anyio.BrokenResourceError):
+                async for message in stream:
+                    await deliver.send(message)
+                lost("it closed the connection")
+
+        group.start_soon(relay)
+        yield received, send
+        group.cancel_scope.cancel()
+
+
+def _client(entry: ServerEntry, auth: httpx2.Auth | None) -> httpx2.AsyncClient:
+    async def check_access(response: httpx2.Response) -> None:
+        """The SDK would report this as "an error response"."""
+        if response.status_code in (401, 403) and response.request.method == "POST":
+            raise ServerError(f"it refused the credentials (HTTP {response.status_code}). Check the entry's `headers`")
+
+    hooks = {} if auth else {"response": [check_access]}
+    return httpx2.AsyncClient(headers=entry.headers, auth=auth, timeout=TIMEOUT, event_hooks=hooks)
