@@ -1,0 +1,273 @@
+"""The Textual app: a transcript above a dock. It hands the session's events to both, and keys to the controls."""
+
+import asyncio
+import contextlib
+import functools
+import signal
+import sys
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+from textual import events as terminal
+from textual.app import App, ComposeResult
+
+from nlpilot_tui.config.themes import Theme, load_theme
+from nlpilot_tui.core import events
+from nlpilot_tui.core.errors import EXIT_CODES, NlpilotError
+from nlpilot_tui.core.loading import in_daemon_thread
+from nlpilot_tui.core.messages import UserMessage
+from nlpilot_tui.core.options import Options
+from nlpilot_tui.core.questions import Approval, Choice, Entry, Question
+from nlpilot_tui.core.text import count, one_line
+from nlpilot_tui.render.palette import Palette
+from nlpilot_tui.tui.canvas import Canvas, as_text
+from nlpilot_tui.tui.controls import Controls
+from nlpilot_tui.tui.dock.dock import Dock
+from nlpilot_tui.tui.header import header
+from nlpilot_tui.tui.keys import Keymap
+from nlpilot_tui.tui.link import Link
+from nlpilot_tui.tui.panels.base import Panel
+from nlpilot_tui.tui.panels.pager import Pager
+from nlpilot_tui.tui.panels.questions import ConfirmationPanel, EntryPanel, Picker, Reply
+from nlpilot_tui.tui.transcript.view import Transcript
+
+T = TypeVar("T")
+WHEEL_ROWS = 3
+
+
+class Chat(App[None]):
+    CSS = "Screen { overflow: hidden; }"
+    ENABLE_COMMAND_PALETTE = False
+    AUTO_FOCUS = None
+
+    def __init__(self, options: Options, theme: Theme, first: UserMessage | None = None) -> None:
+        super().__init__(driver_class=_driver(), ansi_color=True)  # colours are the theme's own, and need no filter
+        self._disable_tooltips = self._disable_notifications = True
+        self.palette, self.first = Palette(theme), first
+        self.keymap = Keymap()
+        self.link = Link(options, self.receive)
+        self.transcript = Transcript(theme)
+        self.dock = Dock(self.link, self.keymap, self.redraw)
+        self.controls = Controls(self)
+        self.failure: Exception | None = None  # what ended the app, to be told once the terminal is restored
+        self.last_words: dict[type, str] = {}  # what a one-off task leaves in the terminal
+        self._canvas = Canvas(self.dock.lines, self.palette)
+        self._header: tuple[object, ...] = ()
+        self._said = first is not None
+        self._watched = True  # the terminal has the focus
+        self._lent = False
+        self._drag: tuple[int, int] | None = None
+        self._work: set[asyncio.Task[None]] = set()
+
+    def compose(self) -> ComposeResult:
+        yield self.transcript
+        yield self._canvas
+
+    def on_mount(self) -> None:
+        self._use_theme(self.palette.theme)
+        self.redraw()
+
+    def on_ready(self) -> None:
+        self.call_after_refresh(lambda: self.in_background(self._open()))
+
+    def on_resize(self) -> None:
+        self.call_later(self.redraw)
+
+    def redraw(self) -> None:
+        if self.is_running and self._canvas.is_attached:
+            self._canvas.redraw()
+
+    async def close_session(self) -> None:
+        for task in self._work:
+            task.cancel()
+        if self.link.session:
+            await self.link.session.close()
+
+    async def _open(self) -> None:
+        try:
+            session = await self.link.open()
+        except (NlpilotError, OSError) as error:
+            self._handle_exception(error)
+            return
+        for problem in self.keymap.rebind(session.agent.settings.keys):
+            self.receive(events.Notice(problem, "warning"))
+        self._choose_theme(session.agent.settings.theme)
+        self.dock.menu.reopen()
+        if self.first:
+            self.exit(return_code=EXIT_CODES[(await session.run(self.first)).outcome])
+
+    # From the session
+
+    def receive(self, event: events.Event) -> None:
+        """It must not raise into the session, so a fault in drawing ends the app in good order."""
+        try:
+            self._remember(event)
+            if self.is_running:
+                self._show(event)
+        except Exception as error:
+            self._handle_exception(error)
+
+    def _show(self, event: events.Event) -> None:
+        self.dock.handle(event)
+        if isinstance(event, events.Shown) and event.pager:
+            self.dock.open(Pager(event, self.keymap, self.copy))
+        else:
+            self.transcript.handle(event)
+        match event:
+            case events.TextDelta() | events.ThinkingDelta() | events.ToolOutput() | events.Nested():
+                return  # nothing below the transcript changes before the spinner's next frame
+            case events.Asked(number, question):
+                self.dock.ask(self._panel_for(question, functools.partial(self.link.channel.answer, number)))
+                self._notify_desktop(f"Waiting for you: {question.title}")
+            case events.TurnFinished(outcome) if outcome != "cancelled" and not self.dock.queued:
+                self._notify_desktop(event.error or "Finished")
+            case events.Requested():
+                self._carry_out(event)
+            case events.UserSaid():
+                self._said = True
+            case events.TranscriptReplaced(records):
+                self._said = any(isinstance(record, UserMessage) for record in records)
+        self._draw_header()
+        self.redraw()
+
+    def _remember(self, event: events.Event) -> None:
+        match event:
+            case events.Shown(title, text, pager=False):
+                self.last_words[events.Shown] = f"{title}\n{text}"
+            case events.ReplyFinished(message):
+                self.last_words[events.ReplyFinished] = message.text
+            case events.TurnFinished(error=error):
+                self.last_words[events.TurnFinished] = error
+
+    def _panel_for(self, question: Question, reply: Reply) -> Panel:
+        if isinstance(question, Approval):
+            from nlpilot_tui.tui.panels.approval import ApprovalPanel
+
+            return ApprovalPanel(question, self.palette, self.keymap, reply)
+        if isinstance(question, Choice):
+            return Picker(question, self.keymap, reply)
+        if isinstance(question, Entry):
+            return EntryPanel(question, self.keymap, reply)
+        return ConfirmationPanel(question, self.keymap, reply)
+
+    def _carry_out(self, request: events.Requested) -> None:
+        match request.action:
+            case "exit":
+                self.exit()
+            case "copy":
+                self.copy(request.value)
+            case "theme":
+                self._choose_theme(request.value)
+            case "draft":
+                self.dock.composer.give_back(request.value)
+            case "jobs":
+                self.controls.jobs()
+
+    def _choose_theme(self, name: str) -> None:
+        try:
+            if (theme := load_theme(name)) != self.palette.theme:
+                self._use_theme(theme)
+        except NlpilotError as error:
+            self.receive(events.Notice(str(error), "warning"))
+
+    def _use_theme(self, theme: Theme) -> None:
+        self.palette = Palette(theme)
+        self.screen.styles.background = theme.background
+        self.transcript.set_theme(theme)
+        self._canvas.set_palette(self.palette)
+        self._draw_header()
+
+    def _draw_header(self) -> None:
+        status, palette, cwd, tips = self.dock.status, self.palette, self.link.options.cwd, not self._said
+        facts = (status and (status.model, status.provider, status.cwd, status.labels), palette.theme, tips)
+        if facts != self._header:
+            self._header = facts
+            self.transcript.set_banner(
+                lambda width: [as_text(line, palette) for line in header(status, cwd, width, tips=tips)]
+            )
+
+    # From the terminal
+
+    async def on_event(self, event: terminal.Event) -> None:
+        """Keys go straight to the controls. Textual's focus would cost a restyle, and could reorder them."""
+        panel = self.dock.panel
+        match event:
+            case terminal.Key():
+                self._watched = True
+                self.controls.press(self.keymap.read(event.key, event.character or "" if event.is_printable else ""))
+            case terminal.Paste():
+                self.controls.paste(event.text)
+            case terminal.AppFocus() | terminal.AppBlur():
+                self._watched = isinstance(event, terminal.AppFocus)
+            case terminal.MouseEvent() if panel and event.screen_y >= self._canvas.region.y and not self.mouse_captured:
+                self._point_at(panel, event)
+            case _:
+                await super().on_event(event)
+                return
+        self.redraw()
+
+    def _point_at(self, panel: Panel, event: terminal.MouseEvent) -> None:
+        place = (event.screen_x - 1, event.screen_y - self._canvas.region.y)
+        if isinstance(event, terminal.MouseScrollUp | terminal.MouseScrollDown):
+            panel.scroll(WHEEL_ROWS if isinstance(event, terminal.MouseScrollDown) else -WHEEL_ROWS)
+        elif isinstance(event, terminal.MouseDown):
+            self._drag = place
+        elif self._drag:
+            released = isinstance(event, terminal.MouseUp)
+            panel.drag(self._drag, place, released=released)
+            self._drag = None if released else self._drag
+
+    def on_transcript_selected(self, selected: Transcript.Selected) -> None:
+        self.copy(selected.text)
+
+    # To the terminal
+
+    def copy(self, text: str) -> None:
+        from nlpilot_tui.tui.terminal.desktop import copy_text
+
+        self.copy_to_clipboard(text.encode(errors="replace").decode())
+        in_daemon_thread(lambda: copy_text(text))
+        self.dock.activity.remark(f"Copied {count(len(text), 'character')}")
+
+    def _notify_desktop(self, text: str) -> None:
+        session = self.link.session
+        if self._driver and not self._watched and (session is None or session.agent.settings.notifications):
+            self._driver.write(f"\x1b]9;nlpilot: {one_line(text)}\x1b\\\a")  # the bell is for terminals without OSC 9
+
+    async def lend_terminal(self, program: Callable[[], T]) -> T:
+        """Run a blocking program on the bare terminal. The turn goes on meanwhile."""
+        interrupt = signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl+C is the program's now
+        lent = contextlib.nullcontext() if self.is_headless else self.suspend()
+        with self.batch_update(), lent:
+            result = in_daemon_thread(program)
+            await asyncio.wait([result])
+        signal.signal(signal.SIGINT, interrupt)
+        return result.result()
+
+    def in_background(self, work: Coroutine[Any, Any, None]) -> None:
+        async def reporting() -> None:
+            try:
+                await work
+            except NlpilotError as error:
+                self.receive(events.Notice(str(error), "warning"))
+            except Exception as error:
+                self._handle_exception(error)
+            self.redraw()
+
+        task = asyncio.create_task(reporting())
+        self._work.add(task)
+        task.add_done_callback(self._work.discard)
+
+    def _handle_exception(self, error: Exception) -> None:
+        """Textual would print a traceback with every local variable, keys among them."""
+        self.failure = self.failure or error
+        self.exit(return_code=EXIT_CODES["failed"])
+        self._close_messages_no_wait()
+
+
+def _driver() -> Any:
+    if sys.platform == "win32":
+        return None
+    from nlpilot_tui.tui.terminal.driver import PosixDriver
+
+    return PosixDriver

@@ -1,0 +1,47 @@
+"""The bar that searches the transcript."""
+
+from nlpilot_tui.tui.drawing import Line, spread
+from nlpilot_tui.tui.editor import Editor
+from nlpilot_tui.tui.keys import Key, Keymap
+from nlpilot_tui.tui.panels.base import PROMPT, Panel
+from nlpilot_tui.tui.transcript.view import Transcript
+
+
+class FindBar(Panel):
+    field: Editor
+
+    def __init__(self, transcript: Transcript, keymap: Keymap) -> None:
+        super().__init__(keymap)
+        self.field = Editor()
+        self._transcript = transcript
+        self._query = ""
+        self._found = True
+
+    def press(self, key: Key) -> None:
+        if key.name in ("enter", "up") or key.means("find"):
+            self._find(backwards=True)
+        elif key.name in ("down", "shift+enter"):
+            self._find(backwards=False)
+        elif key.means("page_up", "page_down"):
+            self._transcript.page(1 if key.means("page_down") else -1)
+        else:
+            self.field.press(key)
+            if self.field.text != self._query:
+                self._find(backwards=True)
+
+    def paste(self, text: str) -> None:
+        super().paste(text)
+        self._find(backwards=True)
+
+    def cancel(self) -> None:
+        self._transcript.find("")
+        self.closed = True
+
+    def lines(self, width: int, height: int, *, active: bool) -> list[Line]:
+        field = self.field.lines(width - 16, 1, PROMPT, active=active)[0]
+        body = spread(field, [] if self._found else [("no match", "warning")], width - 4)
+        return self.frame("Find", [body], [("enter ↑", "older"), ("↓", "newer"), (self.escape, "close")], width, active)
+
+    def _find(self, *, backwards: bool) -> None:
+        self._query = self.field.text
+        self._found = self._transcript.find(self._query, backwards) or not self._query

@@ -1,0 +1,148 @@
+"""The small questions: a picker, a line of input, and yes or no."""
+
+from collections.abc import Callable
+
+from nlpilot_tui.core.questions import Answer, Choice, Confirmation, Entry, Option
+from nlpilot_tui.core.text import revealed
+from nlpilot_tui.tui.drawing import Line, option_rows, spread, window, wrapped
+from nlpilot_tui.tui.editor import Editor, pasted
+from nlpilot_tui.tui.keys import Key, Keymap
+from nlpilot_tui.tui.panels.base import PROMPT, Panel, Scroller
+from nlpilot_tui.tui.panels.buttons import Buttons
+
+Reply = Callable[[Answer], None]
+PICKER_ROWS = 12
+
+
+class QuestionPanel(Panel):
+    def __init__(self, keymap: Keymap, reply: Reply) -> None:
+        super().__init__(keymap)
+        self._reply = reply
+
+    def answer(self, answer: Answer) -> None:
+        self.closed = True
+        self._reply(answer)
+
+    def cancel(self) -> None:
+        self.answer(None)
+
+
+class Picker(QuestionPanel):
+    field: Editor
+
+    def __init__(self, choice: Choice, keymap: Keymap, reply: Reply) -> None:
+        super().__init__(keymap, reply)
+        self.field = Editor()
+        self._choice = choice
+        self._filter = ""
+        self._matches = list(choice.options)
+        self._selected = next((n for n, each in enumerate(choice.options) if each.value == choice.current), 0)
+
+    def press(self, key: Key) -> None:
+        self._refilter()
+        step = (key.name in ("down", "ctrl+n")) - (key.name in ("up", "ctrl+p")) + key.means("history")
+        pages = key.means("page_down") - key.means("page_up")
+        if not self._matches:
+            self.field.press(key)
+        elif step:
+            self._selected = (self._selected + step) % len(self._matches)
+        elif pages:
+            self._selected = max(0, min(self._selected + pages * PICKER_ROWS, len(self._matches) - 1))
+        elif key.name == "enter":
+            self.answer(self._matches[self._selected].value)
+        elif key.means("complete"):
+            self.field.set(pasted(_name(self._matches[self._selected])))
+        else:
+            self.field.press(key)
+
+    def lines(self, width: int, height: int, *, active: bool) -> list[Line]:
+        self._refilter()
+        choice, inner = self._choice, width - 4
+        rows = max(
+            1,
+            min(
+                PICKER_ROWS, len(choice.options) + choice.free_text, height - 2 - len(wrapped(choice.title, width - 6))
+            ),
+        )
+        shown = window(len(self._matches), self._selected, rows)
+        options = [
+            (_name(each)[: inner * 2] + " ✓" * (each.value == choice.current != ""), each.detail)
+            for each in self._matches[shown.start : shown.stop]
+        ]
+        body = option_rows(options, self._selected - shown.start if active else -1, inner) or [
+            [("  Nothing matches", "muted")]
+        ]
+        body += [[]] * (rows - len(body))  # a steady height while typing
+        place: Line = [(f"{self._selected + 1}/{len(self._matches)}", "muted")] if len(self._matches) > rows else []
+        placeholder = "Type to filter, or give your own answer" if choice.free_text else "Type to filter"
+        field = self.field.lines(inner - 12, 1, [("  ", "")], placeholder, active=active)[0]
+        keys = [("↑↓", "move"), ("enter", "pick"), (self.keymap.label("complete"), "fill"), (self.escape, "cancel")]
+        return self.frame(choice.title, [spread(field, place, inner), *body], keys, width, active)
+
+    def _refilter(self) -> None:
+        typed = self.field.text.strip()
+        if typed == self._filter:
+            return
+        self._filter, self._selected = typed, 0
+        wanted = typed.casefold()
+        words = wanted.split()
+
+        def matches(option: Option) -> bool:
+            text = f"{option.value} {option.label} {option.detail}".casefold()
+            return all(word in text for word in words)
+
+        def rank(option: Option) -> tuple[bool, bool]:
+            name = _name(option).casefold()
+            return bool(wanted) and wanted not in (name, option.value.casefold()), wanted not in name
+
+        self._matches = sorted(filter(matches, self._choice.options), key=rank)
+        if self._choice.free_text and typed and (not self._matches or rank(self._matches[0])[0]):
+            self._matches.append(Option(typed, detail="as typed"))
+
+
+class EntryPanel(QuestionPanel):
+    field: Editor
+
+    def __init__(self, entry: Entry, keymap: Keymap, reply: Reply) -> None:
+        super().__init__(keymap, reply)
+        self._entry = entry
+        self.field = Editor(pasted(entry.default), secret=entry.secret)
+
+    def press(self, key: Key) -> None:
+        if key.name == "enter":
+            self.answer(self.field.text)
+        else:
+            self.field.press(key)
+
+    def lines(self, width: int, height: int, *, active: bool) -> list[Line]:
+        placeholder = "Hidden as you type" if self._entry.secret else ""
+        body = self.field.lines(width - 4, max(1, height // 2), PROMPT, placeholder, active=active)
+        return self.frame(self._entry.title, body, [("enter", "submit"), (self.escape, "cancel")], width, active)
+
+
+class ConfirmationPanel(QuestionPanel):
+    hasty_keys_matter = True
+
+    def __init__(self, confirmation: Confirmation, keymap: Keymap, reply: Reply) -> None:
+        super().__init__(keymap, reply)
+        self._confirmation = confirmation
+        self._buttons = Buttons({"y": "Yes", "n": "No"}, selected="n")
+        self._scroller = Scroller()
+
+    def press(self, key: Key) -> None:
+        if not self._scroller.press(key) and (letter := self._buttons.press(key)):
+            self.answer(letter == "y")
+
+    def scroll(self, rows: int) -> None:
+        self._scroller.top += rows
+
+    def lines(self, width: int, height: int, *, active: bool) -> list[Line]:
+        title = revealed(self._confirmation.title)
+        room = max(2, height - 4 - len(wrapped(title, width - 6)))
+        detail = self._scroller.view(wrapped(revealed(self._confirmation.detail), width - 4), room)
+        body = [*detail, *([[]] if detail else []), *self._buttons.lines(width - 4, active=active)]
+        return self.frame(title, body, [("←→", "choose"), ("enter", "confirm"), (self.escape, "cancel")], width, active)
+
+
+def _name(option: Option) -> str:
+    return option.label or option.value

@@ -1,0 +1,1 @@
+"""The terminal and the desktop around it: input, the clipboard, the editor."""

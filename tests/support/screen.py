@@ -1,0 +1,83 @@
+"""Drive the real full-screen app through Textual's Pilot."""
+
+import asyncio
+import contextlib
+import time
+
+from textual import events
+
+from nlpilot_tui.config.themes import load_theme
+from nlpilot_tui.tui.chat import Chat
+
+
+class Screen:
+    def __init__(self, chat, pilot):
+        self.chat, self.pilot = chat, pilot
+
+    @property
+    def session(self):
+        return self.chat.link.session
+
+    @property
+    def draft(self):
+        return self.chat.dock.composer.text
+
+    @property
+    def strips(self):
+        return self.chat.screen._compositor.render_strips()
+
+    @property
+    def text(self):
+        return "\n".join(strip.text.rstrip() for strip in self.strips)
+
+    async def press(self, *keys):
+        """Quicker than `Pilot.press`, which waits for the processor to fall idle after each key."""
+        await self.post(*(events.Key(key, " " if key == "space" else None) for key in keys))
+
+    async def type(self, text):
+        await self.post(*(events.Key("space" if each == " " else each, each) for each in text))
+
+    async def paste(self, text):
+        await self.post(events.Paste(text))
+
+    async def post(self, *messages):
+        for message in messages:
+            self.chat.post_message(message)
+        await self.pilot.pause(0.003)
+
+    async def send(self, text):
+        await self.type(text)
+        await self.press("enter")
+
+    async def shows(self, wanted, timeout=30):
+        """Wait until the screen has this text, or this function is true."""
+        deadline = time.monotonic() + timeout
+        while not (wanted() if callable(wanted) else wanted in self.text):
+            assert time.monotonic() < deadline, f"{wanted!r} never came:\n{self.text}"
+            assert self.chat.failure is None, repr(self.chat.failure)
+            await asyncio.sleep(0.01)
+
+    async def idle(self):
+        await self.session.idle()
+        await self.pilot.pause(0.003)
+
+    async def asked(self):
+        """Wait until a question has the keyboard."""
+        await self.shows(lambda: self.chat.dock.question and self.chat.dock.panel is self.chat.dock.question)
+        await self.pilot.pause(0.003)
+
+
+@contextlib.asynccontextmanager
+async def open_screen(options, size=(80, 24), first=None, wait=True):
+    chat = Chat(options, load_theme(), first)
+    try:
+        async with chat.run_test(size=size) as pilot:
+            screen = Screen(chat, pilot)
+            if wait:
+                await screen.shows(lambda: screen.session)
+                await pilot.pause(0.003)
+            yield screen
+    finally:
+        await chat.close_session()
+    if chat.failure:
+        raise chat.failure
