@@ -1,28 +1,93 @@
 """Every setting, and the order of its sources: flags, environment, project, user."""
 
+import json
+import re
+from collections.abc import MutableMapping
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
-from pydantic import Field, ValidationError
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PrivateAttr, ValidationError
+from pydantic_settings import BaseSettings, EnvSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
+from nlpilot_tui.config.files import update_toml
+from nlpilot_tui.config.layers import PER_PROVIDER, Layer, file_layer, merge, npm_layer, setting_name, settings_file
+from nlpilot_tui.config.providers import find_provider
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.messages import Json
 from nlpilot_tui.core.modes import Mode
 from nlpilot_tui.core.provider import Effort
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="NLPILOT_", env_ignore_empty=True, extra="ignore")
+def _lowered(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
 
-    # The model
-    provider: str | None = None
+
+def _listed(value: object) -> object:
+    """A variable holds a list as JSON, or as its only item."""
+    if not isinstance(value, str):
+        return value
+    return json.loads(value) if re.match(r'\[\s*["\]]', value) else [value] if value else []
+
+
+def _split(value: object) -> object:
+    """Like `_listed`, but commas also separate items, except in a rule's brackets."""
+    if isinstance(value, str) and not value.startswith("["):
+        return [item.strip() for item in re.findall(r"(?:\([^()]*\)|[^,])+", value) if item.strip()]
+    return _listed(value)
+
+
+def _provider_name(name: str) -> str:
+    try:
+        return find_provider(name).name
+    except ConfigError as error:
+        raise ValueError(str(error)) from error
+
+
+def _address(url: str) -> str:
+    parts = urlsplit(url.strip())
+    if url and (parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0):
+        raise ValueError("it should be a whole address, such as http://localhost:8080/v1")
+    return url.strip()
+
+
+AnyCase = BeforeValidator(_lowered)
+Names = Annotated[list[str], BeforeValidator(_split)]
+Paths = Annotated[list[Path], BeforeValidator(_listed)]
+ProviderName = Annotated[str, AfterValidator(_provider_name)]
+Address = Annotated[str, AfterValidator(_address)]  # empty is the vendor's own
+Window = Annotated[int, Field(ge=1000)]
+
+
+class ProviderSettings(BaseModel, extra="forbid"):
+    """What each provider remembers for itself."""
+
     model: str | None = None
-    base_url: str | None = None
-    effort: Effort | None = None
+    base_url: Address | None = None
+    context_window: Window | None = None
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="NLPILOT_", env_ignore_empty=True, enable_decoding=False, extra="forbid", validate_default=False
+    )
+    _sources: dict[str, str] = PrivateAttr({})
+
+    # The model. `model`, `base_url` and `context_window` are those of `provider`.
+    provider: ProviderName | None = None
+    model: str | None = None
+    base_url: Address | None = None
+    context_window: Window | None = None
+    providers: dict[ProviderName, ProviderSettings] = {}
+    effort: Annotated[Effort | None, AnyCase] = None
     reasoning_summaries: bool = False
     model_routing: bool = True
     fallback: bool = False
+    local_servers: Annotated[list[Address], BeforeValidator(_split)] = [
+        "http://127.0.0.1:11434",  # Ollama
+        "http://127.0.0.1:1234",  # LM Studio
+        "http://127.0.0.1:8080",  # llama.cpp
+    ]
 
     # Limits
     max_steps: int = Field(200, gt=0)
@@ -30,13 +95,13 @@ class Settings(BaseSettings):
     max_cost: float | None = Field(None, gt=0)
 
     # Permissions
-    mode: Mode = "agent"
-    allow_tools: list[str] = []
-    deny_tools: list[str] = []
+    mode: Annotated[Mode, AnyCase] = "agent"
+    allow_tools: Names = []
+    deny_tools: Names = []
     allow_outside_cwd: bool = False
-    add_dirs: list[Path] = []
+    add_dirs: Paths = []
     dry_run: bool = False
-    pass_env: list[str] = []
+    pass_env: Names = []
 
     # Context
     auto_compact: bool = True
@@ -49,10 +114,10 @@ class Settings(BaseSettings):
 
     # Customisation
     agent: str | None = None
-    checks: list[str] = []  # commands that run after an edit
+    checks: Annotated[list[str], BeforeValidator(_listed)] = []  # commands that run after an edit
     mcp: bool = True
-    additional_mcp_config: list[Path] = []
-    search_provider: Literal["duckduckgo", "brave", "tavily"] = "duckduckgo"
+    additional_mcp_config: Paths = []
+    search_provider: Annotated[Literal["duckduckgo", "brave", "tavily"], AnyCase] = "duckduckgo"
 
     # The interface
     theme: str = "default"
@@ -60,10 +125,158 @@ class Settings(BaseSettings):
     notifications: bool = True
     update_check: bool = True
 
+    @classmethod
+    def settings_customise_sources(
+        cls, settings_cls: type[BaseSettings], init_settings: PydanticBaseSettingsSource, *_: Any, **__: Any
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        # `load_settings` reads the environment as one layer among others, since lists add up across them.
+        return (init_settings,)
+
+    def source(self, key: str) -> str:
+        """The layer that set this: flag, environment, project, user, npm or default."""
+        return self._sources.get(key, "default")
+
+    def of(self, provider: str) -> ProviderSettings:
+        return self.providers.setdefault(provider, ProviderSettings())
+
 
 def load_settings(root: Path, *, trusted: bool, overrides: Json | None = None) -> Settings:
     """The settings for a project. Its own file counts only if it is trusted."""
+    layers = [
+        npm_layer(),
+        file_layer(),
+        *([file_layer(root)] if trusted else []),
+        Layer("environment", EnvSettingsSource(Settings)()),
+        Layer("flag", {key: value for key, value in (overrides or {}).items() if value is not None}),
+    ]
+    values, sources = merge([checked(layer) for layer in layers if layer.values])
+    for key in ("add_dirs", "additional_mcp_config"):
+        values[key] = [root / path.expanduser() for path in values.get(key, ())]
+    values["providers"] = {name: ProviderSettings(**table) for name, table in values["providers"].items()}
+    settings = Settings.model_construct(**values)
+    settings._sources = sources
+    return settings
+
+
+def checked(layer: Layer) -> Layer:
+    """The layer with its values converted, or a `ConfigError` that says where it is wrong."""
     try:
-        return Settings(**overrides or {})
+        return Layer(layer.name, _converted(layer.values), layer.path)
     except ValidationError as error:
-        raise ConfigError(str(error)) from error
+        key, problem = _explain(error)
+        raise ConfigError(f"{layer.where(key)}: {problem}") from error
+
+
+def checked_address(url: str) -> str:
+    return str(_storable("base_url", url.strip())[1])
+
+
+def save_setting(key: str, value: object, root: Path | None = None) -> None:
+    """Store a setting in the user's file or, with `root`, in that project's. None removes it.
+
+    Dots reach into tables, as in `providers.groq.model`.
+    """
+    save_settings({key: value}, root)
+
+
+def save_settings(changes: Json, root: Path | None = None) -> None:
+    """Like `save_setting`, for changes that belong together."""
+    stored = dict(_storable(key, value) for key, value in changes.items())
+
+    def change(document: MutableMapping[str, Any]) -> None:
+        if any(path[0] in ("provider", "providers") for path in stored):
+            _file_under_provider(document)
+        for path, value in stored.items():
+            _put(document, path, value)
+
+    update_toml(settings_file(root), change)
+
+
+def extend_setting(key: str, item: str, root: Path | None = None) -> None:
+    """Add to a stored list, keeping whatever another instance has added meanwhile."""
+
+    def change(document: MutableMapping[str, Any]) -> None:
+        items = document.get(_spelling(document, key), [])
+        if not isinstance(items, list):
+            items = _converted({key: items})[key]
+        if item not in items:
+            items.append(item)
+            _put(document, (key,), items)
+
+    update_toml(settings_file(root), change)
+
+
+def no_such_setting(key: str) -> str:
+    if key.replace("_", "").endswith(("apikey", "token")):
+        return "keys do not belong in settings. Store one with `nlpilot set PROVIDER`."
+    import difflib
+
+    near = difflib.get_close_matches(key, list(Settings.model_fields), 1)
+    return f"there is no setting `{key}`. " + (f"Did you mean `{near[0]}`?" if near else "`nlpilot config` lists them.")
+
+
+def _converted(values: Json, mode: str = "python") -> Json:
+    return Settings.model_validate(values).model_dump(mode=mode, exclude_unset=True)
+
+
+def _explain(error: ValidationError) -> tuple[str, str]:
+    """The key that is wrong, and a sentence on it."""
+    first = error.errors()[0]
+    path = [part for part in first["loc"] if isinstance(part, str) and part != "[key]"]
+    if first["type"] != "extra_forbidden":
+        cause = first["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".")
+        return path[-1], f"`{'.'.join(path)}` cannot be {first['input']!r:.80}: {cause}{'' if '?' in cause else '.'}"
+    if len(path) > 1:
+        return path[-1], f"a provider's table takes {', '.join(PER_PROVIDER)}, and not `{path[-1]}`."
+    return path[0], no_such_setting(path[0])
+
+
+def _storable(key: str, value: object) -> tuple[tuple[str, ...], object]:
+    """A key as a path into the file, and its value as checked TOML data."""
+    first, *rest = key.split(".", 1 if key.startswith("keys.") else 2)
+    if value is None:
+        return (setting_name(first), *rest), None
+    for part in reversed(rest):
+        value = {part: value}
+    try:
+        data: Any = _converted({setting_name(first): value}, "json")
+    except ValidationError as error:
+        problem = _explain(error)[1]
+        raise ConfigError(problem[0].upper() + problem[1:]) from error
+    path = []
+    for _ in range(len(rest) + 1):
+        ((part, data),) = data.items()
+        path.append(part)
+    return tuple(path), data
+
+
+def _file_under_provider(document: MutableMapping[str, Any]) -> None:
+    """Move a top-level model or address to its provider's table, so that the next provider does not inherit it."""
+    loose = {setting_name(key): document[key] for key in document if setting_name(key) in PER_PROVIDER}
+    if not loose:
+        return
+    owner = document.get(_spelling(document, "provider")) or npm_layer().values.get("provider")
+    if owner := owner or ("custom" if "base_url" in loose else None):
+        for key, value in loose.items():
+            _put(document, (key,), None)
+            _put(document, ("providers", str(owner).lower(), key), value)
+
+
+def _put(table: MutableMapping[str, Any], path: tuple[str, ...], value: object) -> None:
+    key = _spelling(table, path[0])
+    if len(path) == 1:
+        if value is None:
+            table.pop(key, None)
+        else:
+            table[key] = value
+    elif isinstance(table.get(key), MutableMapping):
+        _put(table[key], path[1:], value)
+    elif value is not None:
+        for part in reversed(path[1:]):
+            value = {part: value}
+        table[key] = value
+
+
+def _spelling(table: MutableMapping[str, Any], key: str) -> str:
+    """The key as this file spells it."""
+    return next((each for each in table if setting_name(each) == setting_name(key)), key)

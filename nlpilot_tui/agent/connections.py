@@ -1,0 +1,159 @@
+"""A session's open providers, and what it has learned about their models. Subagents share them."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from msgspec.structs import replace
+
+from nlpilot_tui.config.catalog import known_models, model_info
+from nlpilot_tui.config.endpoints import resolve_endpoint
+from nlpilot_tui.config.providers import PROVIDERS
+from nlpilot_tui.config.settings import Settings
+from nlpilot_tui.core.channel import Channel
+from nlpilot_tui.core.errors import ConfigError, ModelError
+from nlpilot_tui.core.events import Notice
+from nlpilot_tui.core.loading import in_daemon_thread, loading
+from nlpilot_tui.core.messages import Frozen
+from nlpilot_tui.core.provider import Endpoint, ModelInfo, Provider
+from nlpilot_tui.policy.redaction import Redactor
+from nlpilot_tui.providers.connect import connect
+
+if TYPE_CHECKING:
+    from nlpilot_tui.providers.local import LocalServer
+
+T = TypeVar("T")
+LISTING_SECONDS = 8
+
+
+class Connection(Frozen, frozen=True):
+    endpoint: Endpoint
+    provider: Provider
+    server: "LocalServer | None" = None
+
+    def serves(self, model: str) -> bool:
+        return self.server is None or (self.server.model == model and self.server.process.returncode is None)
+
+    async def close(self) -> None:
+        await self.provider.close()
+        if self.server:
+            await self.server.close()
+
+
+class Connections:
+    def __init__(self, settings: Settings, channel: Channel, redactor: Redactor, trial_key: str = "") -> None:
+        self.settings, self.channel, self.redactor = settings, channel, redactor
+        self.open: dict[str, Connection] = {}
+        self._trial_key = trial_key  # one that is not stored yet
+        self._opening = asyncio.Lock()
+        self._retired: list[Connection] = []
+        self._infos: dict[tuple[str, str], ModelInfo] = {}
+        self._learning: dict[tuple[str, str], asyncio.Task[None]] = {}
+
+    async def get(self, name: str, model: str = "") -> Connection:
+        """A caller that is cancelled leaves nothing half open: the next one starts again."""
+        async with self._opening:
+            if name in self.open and not self.open[name].serves(model):
+                await self.open.pop(name).close()
+            if name not in self.open:
+                self.open[name] = await self._connect(name, model)
+            return self.open[name]
+
+    def forget(self, name: str) -> None:
+        """The provider's key or address has changed. A request that is under way may still finish."""
+        if name in self.open and not self.open[name].server:
+            self._retired.append(self.open.pop(name))
+        for key in [key for key in self._learning if key[0] == name]:
+            self._learning.pop(key).cancel()
+            self._infos.pop(key, None)
+
+    def info(self, name: str, model: str) -> ModelInfo:
+        if (name, model) not in self._infos:
+            self._infos[name, model] = model_info(name, model)
+        info, window = self._infos[name, model], self.settings.of(name).context_window
+        return replace(info, window=window) if window else info
+
+    def learn(self, name: str, model: str) -> asyncio.Task[None] | None:
+        """Start finding out, once, the window and prices of a model that the catalog lacks."""
+        if (name, model) not in self._learning and name in self.open and not self.info(name, model).prices:
+            self._learning[name, model] = asyncio.create_task(self._learn(self.open[name], model))
+        return self._learning.get((name, model))
+
+    async def live_models(self, name: str) -> list[ModelInfo]:
+        """The provider's own list. Raises `NlpilotError`."""
+        if name == "local":
+            from nlpilot_tui.providers.local import SUGGESTED
+
+            return [replace(model_info(name, each), description=it.description) for each, it in SUGGESTED.items()]
+        return await _listing(await self.get(name))
+
+    async def first_model(self, name: str) -> str:
+        """The model to use where the user has named none, and only the server knows which there are."""
+        listed = [info.id for info in await self.live_models(name)]
+        liked = [*(info.id for info in known_models(name)), PROVIDERS[name].default_model]
+        if not listed:
+            how = f"Run `ollama pull {liked[-1]}`" if name == "ollama" else "Load one, or name one with --model"
+            raise ConfigError(f"The {name} server has no models. {how}.")
+        return next((model for model in liked if model in listed), listed[0])
+
+    async def close(self) -> None:
+        for task in self._learning.values():
+            task.cancel()
+        await asyncio.gather(*self._learning.values(), return_exceptions=True)
+        while self.open or self._retired:
+            await (self.open.popitem()[1] if self.open else self._retired.pop()).close()
+
+    async def _connect(self, name: str, model: str) -> Connection:
+        endpoint = await self._blocking(lambda: resolve_endpoint(name, self.settings, self._trial_key))
+        server = None
+        if name == "local":
+            from nlpilot_tui.providers.local import start_server
+
+            server = await start_server(model, self.info(name, model).window, self.channel)
+            endpoint = replace(endpoint, base_url=server.url, api_key=server.key)
+        self.redactor.add_key(endpoint.api_key)
+        try:
+            return Connection(endpoint, await self._blocking(_loading(lambda: connect(endpoint))), server)
+        except BaseException:
+            if server:
+                await server.close()
+            raise
+
+    async def _blocking(self, work: Callable[[], T]) -> T:
+        # With nobody typing, a thread would only make the import slower.
+        return await in_daemon_thread(work) if self.channel.interactive else work()
+
+    async def _learn(self, connection: Connection, model: str) -> None:
+        name, url = connection.endpoint.provider, connection.endpoint.base_url or ""
+        info = fallback = model_info(name, model)
+        with contextlib.suppress(ModelError, ConfigError):
+            info = next((each for each in await _listing(connection) if each.id == info.id), info)
+        if PROVIDERS[name].price_list and not info.prices:
+            searched = await in_daemon_thread(_loading(lambda: model_info(name, model, search=True)))
+            info = searched if info == fallback else replace(info, prices=searched.prices)
+        self._infos[name, model] = info
+        if name in ("custom", "local") and url.startswith("http://"):
+            from nlpilot_tui.providers.local_probe import inspect_server
+
+            served = await inspect_server(connection.endpoint, model)
+            self._infos[name, model] = replace(info, window=served.window or info.window)
+            if served.warning:
+                self.channel.emit(Notice(served.warning, "warning"))
+
+
+async def _listing(connection: Connection) -> list[ModelInfo]:
+    try:
+        async with asyncio.timeout(LISTING_SECONDS):
+            return await connection.provider.list_models()
+    except TimeoutError:
+        who = PROVIDERS[connection.endpoint.provider].name
+        raise ModelError(f"The {who} provider did not list its models in time. Name one with --model.") from None
+
+
+def _loading(work: Callable[[], T]) -> Callable[[], T]:
+    def run() -> T:
+        with loading():
+            return work()
+
+    return run

@@ -1,0 +1,30 @@
+"""Note in the session which model it uses, and go back to that one when the session is loaded."""
+
+from nlpilot_tui.agent.feature import AskModel, Feature
+from nlpilot_tui.core.messages import AssistantMessage
+from nlpilot_tui.core.records import ModelChosen
+
+
+class ModelRecord(Feature):
+    order = 16
+
+    async def start(self) -> None:
+        self._conversation = self.agent.conversation
+
+    def conversation_changed(self) -> None:
+        conversation = self.agent.conversation
+        # A rewind takes back messages, and not the user's choice of model.
+        if conversation is not self._conversation and conversation.model:
+            self.agent.models.follow(conversation.model)
+        self._conversation = conversation
+
+    async def around_request(self, proceed: AskModel) -> AssistantMessage:
+        self.record()
+        reply = await proceed()
+        self.record()  # it may have fallen back to another
+        return reply
+
+    def record(self) -> None:
+        chosen = ModelChosen(self.agent.models.provider, self.agent.models.model)
+        if chosen.model and chosen != self.agent.conversation.model:
+            self.agent.conversation.append(chosen)

@@ -1,0 +1,116 @@
+"""The login wizard: provider, key, address, model and a test call. Nothing is stored until the end."""
+
+from nlpilot_tui.agent.connections import Connections
+from nlpilot_tui.agent.pickers import pick_model, pick_provider
+from nlpilot_tui.config.endpoints import has_key, own_address
+from nlpilot_tui.config.keys import outranking_note, save_key, well_formed
+from nlpilot_tui.config.providers import PROVIDERS
+from nlpilot_tui.config.settings import Settings, checked_address, save_settings
+from nlpilot_tui.core.channel import Channel
+from nlpilot_tui.core.errors import ModelError, NlpilotError
+from nlpilot_tui.core.events import Notice, Progress
+from nlpilot_tui.core.loading import in_daemon_thread
+from nlpilot_tui.core.messages import UserMessage
+from nlpilot_tui.core.provider import Request, ToolSpec
+from nlpilot_tui.core.questions import Choice, Entry, Option
+
+# With a tool, so that a model which cannot call any is found out now.
+TEST_TOOL = ToolSpec("wait", "Wait a moment.", {"type": "object", "properties": {}})
+TEST_TOKENS = 32
+
+
+class _Abandoned(Exception):
+    """The user has left the wizard."""
+
+
+async def log_in(connections: Connections, name: str | None = None) -> tuple[str, str] | None:
+    """The provider and model that were set up; None if the user gave up."""
+    channel = connections.channel
+    try:
+        while True:
+            name = name or _answered(await pick_provider(channel, connections.settings))
+            try:
+                return name, await _set_up(connections, name)
+            except NlpilotError as error:
+                channel.emit(Notice(connections.redactor.keys(str(error)), "error"))
+            options = (Option("again", "Try again"), Option("other", "Choose another provider"))
+            if _answered(await channel.ask(Choice("That did not work", options))) == "other":
+                name = None
+    except _Abandoned:
+        return None
+
+
+async def ask_key(channel: Channel, name: str, note: str = "") -> str | None:
+    title = PROVIDERS[name].title if name in PROVIDERS else name.title()
+    return await channel.ask(Entry(f"API key for {name if name == 'custom' else title}{note}", secret=True))
+
+
+async def _set_up(connections: Connections, name: str) -> str:
+    settings, channel = connections.settings, connections.channel
+    key = await _ask_key(channel, name, settings)
+    connections.redactor.add_key(key)
+    address = await _ask_address(channel, name, settings)
+    trial = Connections(settings.model_copy(deep=True), channel, connections.redactor, key)
+    trial.settings.of(name).base_url = address
+    try:
+        model = _answered(await pick_model(trial, name, settings.of(name).model or PROVIDERS[name].default_model))
+        tested = await _test(trial, name, model)
+    finally:
+        await trial.close()
+    place = await in_daemon_thread(lambda: save_key(name, key)) if key else ""
+    changes = {"provider": name, f"providers.{name}.model": model}
+    if address != (settings.of(name).base_url or "") or settings.source("base_url") in ("flag", "environment"):
+        changes[f"providers.{name}.base_url"] = address
+    save_settings(changes)
+    settings.of(name).model, settings.of(name).base_url = model, address
+    connections.forget(name)
+    stored = f" The key is in {place}.{outranking_note(name)}" if place else ""
+    channel.emit(Notice(f"{'Ready' if tested else 'Saved'}: {name} with {model}.{stored}"))
+    return model
+
+
+async def _ask_key(channel: Channel, name: str, settings: Settings) -> str:
+    if name in ("local", "ollama"):
+        return ""
+    optional = "" if PROVIDERS[name].needs_key else " (Enter for none)"
+    key = _answered(
+        await ask_key(channel, name, " (Enter keeps the present one)" if has_key(name, settings) else optional)
+    )
+    return well_formed(key) if key.strip() else ""
+
+
+async def _ask_address(channel: Channel, name: str, settings: Settings) -> str:
+    row = PROVIDERS[name]
+    if name in ("local", "gateway"):
+        return ""
+    if row.url_variable and (fixed := own_address(name, settings)) and fixed != settings.of(name).base_url:
+        channel.emit(Notice(f"The address is {fixed}, from {row.url_variable}."))
+        return settings.of(name).base_url or ""
+    title = "Endpoint, such as https://HOST/v1" if row.needs_url else "Endpoint (leave empty for the usual one)"
+    return checked_address(_answered(await channel.ask(Entry(title, settings.of(name).base_url or ""))))
+
+
+async def _test(trial: Connections, name: str, model: str) -> bool:
+    """Whether the model answered. A fault that may pass can be overruled."""
+    connection = await trial.get(name, model)
+    request = Request(trial.info(name, model), "Reply with OK.", [UserMessage("Hello")], (TEST_TOOL,), TEST_TOKENS)
+    trial.channel.emit(Progress(f"Trying {model}"))
+    try:
+        await connection.provider.complete(request, lambda _: None)
+        return True
+    except ModelError as error:
+        if error.kind not in ("transient", "credit"):
+            raise
+        failure = error
+    finally:
+        trial.channel.emit(Progress(""))
+    options = (Option("change", "Change the settings"), Option("save", "Save them anyway"))
+    if _answered(await trial.channel.ask(Choice(str(failure), options))) != "save":
+        raise NlpilotError("Nothing was saved.")
+    return False
+
+
+def _answered(answer: str | None) -> str:
+    if answer is None:
+        raise _Abandoned
+    return answer

@@ -1,0 +1,212 @@
+"""Which model an agent talks to, and one request to it."""
+
+import asyncio
+import copy
+
+from msgspec.structs import replace
+
+from nlpilot_tui.agent.connections import Connections
+from nlpilot_tui.config.catalog import cost, known_models
+from nlpilot_tui.config.endpoints import configured_providers, lack, own_address
+from nlpilot_tui.config.keys import readable_keys
+from nlpilot_tui.config.providers import PROVIDERS
+from nlpilot_tui.config.settings import Settings
+from nlpilot_tui.core.channel import Channel
+from nlpilot_tui.core.errors import ConfigError, ModelError
+from nlpilot_tui.core.events import Emit, Notice, ReplyDiscarded
+from nlpilot_tui.core.history import prepare_history
+from nlpilot_tui.core.messages import AssistantMessage, Message, Origin
+from nlpilot_tui.core.provider import ModelInfo, Request, ToolSpec
+from nlpilot_tui.core.records import ModelChosen
+from nlpilot_tui.policy.redaction import Redactor
+from nlpilot_tui.providers import retry
+
+GIVEN_TODAY = ("flag", "environment")
+ESTIMATE_MARGIN = 0.03  # the prompt's size is an estimate
+SMALLEST_OUTPUT = 256
+USUAL_OUTPUT = 32_000  # what a server may assume when it is given no limit
+LEARNING_SECONDS = 3
+TIER_WORDS = {"cheap": 0, "haiku": 0, "balanced": 1, "sonnet": 1, "reasoning": 2, "opus": 2}
+
+
+class Models:
+    def __init__(
+        self, settings: Settings, channel: Channel, redactor: Redactor, resumed: ModelChosen | None = None
+    ) -> None:
+        self.settings, self.channel = settings, channel
+        self.connections = Connections(settings, channel, redactor)
+        self.provider = ""  # empty until one is ready for use
+        self.model = ""  # empty until the server has said what it has
+        self.routed = ""  # stands in for `model` during a turn
+        self.pinned = settings.source("model") in GIVEN_TODAY
+        self._borrowed = False
+        self._settling = asyncio.Lock()
+        self._unpriced: set[str] = set()
+        for key in readable_keys():
+            redactor.add_key(key)
+        if settings.provider and not lack(settings.provider, settings):
+            self.switch(settings.provider, pinned=self.pinned)
+        if resumed:
+            self.follow(resumed)
+
+    @property
+    def info(self) -> ModelInfo | None:
+        return self.connections.info(self.provider, self.routed or self.model) if self.provider else None
+
+    @property
+    def origin(self) -> Origin | None:
+        if not (info := self.info):
+            return None
+        connection = self.connections.open.get(self.provider)
+        return Origin(
+            self.provider, (connection.endpoint if connection else PROVIDERS[self.provider]).protocol, info.id
+        )
+
+    def switch(self, provider: str, model: str = "", *, pinned: bool = False) -> None:
+        """Without a model: the provider's last one, or its default."""
+        row = PROVIDERS[provider]
+        self.provider, self.routed, self.pinned = provider, "", pinned
+        self.model = model or self.settings.of(provider).model or (row.default_model if row.needs_key else "")
+
+    def follow(self, resumed: ModelChosen) -> None:
+        """Go on with a saved session's model, as far as flags and variables leave that open."""
+        settings, name = self.settings, resumed.provider
+        given = {key for key in ("provider", "base_url", "model") if settings.source(key) in GIVEN_TODAY}
+        if name not in PROVIDERS or lack(name, settings) or (given - {"model"} and name != settings.provider):
+            return
+        if "model" not in given:
+            self.switch(name, resumed.model)
+        elif not self.provider or self.model_among(name, settings.model or ""):
+            self.switch(name, settings.model or "", pinned=True)
+
+    def model_among(self, provider: str, model: str) -> bool:
+        return self.connections.info(provider, model).id in (info.id for info in known_models(provider))
+
+    def for_model(self, model: str | None) -> "Models":
+        """For a subagent: the same connections, with this model pinned or, for None, the session's own."""
+        child = copy.copy(self)
+        child._borrowed, child.routed = True, ""
+        if model:
+            child.pin(model)
+        return child
+
+    def pin(self, model: str) -> None:
+        """Use the model that an agent's file names: an ID, a tier, or a family such as `haiku`."""
+        if model.lower() in TIER_WORDS:
+            model = self.tiers()[TIER_WORDS[model.lower()]]
+        if model and model.lower() != "inherit":
+            self.model, self.routed, self.pinned = model, "", True
+
+    def tiers(self) -> tuple[str, str, str]:
+        """The provider's cheap, balanced and reasoning models. At another address, they may not exist."""
+        row = PROVIDERS.get(self.provider)
+        if row is None or own_address(row.name, self.settings):
+            return "", "", ""
+        return row.cheap_model, row.balanced_model, row.reasoning_model
+
+    async def ready(self) -> None:
+        """Settle on a model and connect. On a first run this looks for one, and may ask."""
+        async with self._settling:
+            if not self.provider:
+                from nlpilot_tui.agent.first_run import first_run
+
+                provider, model = await first_run(self.connections, self.model)
+                self.switch(provider, model, pinned=self.pinned)
+            if not self.model:
+                self.model = await self.connections.first_model(self.provider)
+            await self.connections.get(self.provider, self.model)
+        if self.channel.interactive:
+            self.connections.learn(self.provider, self.model)
+
+    async def complete(
+        self,
+        system: str,
+        messages: list[Message],
+        tools: tuple[ToolSpec, ...] = (),
+        *,
+        emit: Emit = lambda _: None,
+        input_tokens: int = 0,
+        cache_key: str = "",
+    ) -> AssistantMessage:
+        """One reply, with its cost. Passing faults are retried; lasting ones may fall back to another provider."""
+        failed: list[str] = []
+        while True:
+            await self.ready()
+            try:
+                return await self._ask(system, messages, tools, emit, input_tokens, cache_key)
+            except ModelError as error:
+                failed.append(self.provider)
+                if not (self.settings.fallback and error.kind in ("transient", "credit", "auth")):
+                    raise
+                if not await self._fall_back(failed):
+                    raise
+                emit(ReplyDiscarded())
+                emit(Notice(f"{error} Falling back to {self.provider} ({self.model}).", "warning"))
+
+    async def close(self) -> None:
+        if not self._borrowed:
+            await self.connections.close()
+
+    async def _ask(
+        self, system: str, messages: list[Message], tools: tuple[ToolSpec, ...], emit: Emit, size: int, cache_key: str
+    ) -> AssistantMessage:
+        name, model, settings = self.provider, self.routed or self.model, self.settings
+        connection = await self.connections.get(name, model)
+        learning = self.connections.learn(name, model)
+        if settings.max_cost:
+            await self._say_if_unpriced(learning, emit)
+        info = self.connections.info(name, model)
+        request = Request(
+            info,
+            system,
+            prepare_history(messages, Origin(name, connection.endpoint.protocol, info.id), vision=info.vision),
+            tools,
+            _output_limit(info, settings.max_output_tokens, size),
+            settings.effort,
+            settings.reasoning_summaries,
+            cache_key,
+        )
+        try:
+            reply = await retry.complete(connection.provider, request, emit)
+        except ModelError as error:
+            if error.kind == "overflow":
+                await _briefly(learning)  # so that compaction aims at the real window
+            raise
+        if PROVIDERS[name].price_list:
+            await _briefly(learning)
+        dollars = reply.usage.cost or cost(self.connections.info(name, model), reply.usage)
+        return replace(reply, usage=replace(reply.usage, cost=dollars))
+
+    async def _say_if_unpriced(self, learning: asyncio.Task[None] | None, emit: Emit) -> None:
+        await _briefly(learning)
+        if (info := self.info) and not info.prices and info.id not in self._unpriced:
+            self._unpriced.add(info.id)
+            how = "Give it inputCost and outputCost in models.json."
+            emit(Notice(f"{info.id} has no known price, so --max-cost cannot stop it. {how}", "warning"))
+
+    async def _fall_back(self, failed: list[str]) -> bool:
+        """Move to the next configured provider that can be opened, if there is one."""
+        before = self.provider, self.model, self.routed, self.pinned
+        for name in configured_providers(self.settings):
+            if name not in failed:
+                self.switch(name)
+                try:
+                    await self.ready()
+                    return True
+                except (ModelError, ConfigError):
+                    failed.append(name)
+        self.provider, self.model, self.routed, self.pinned = before
+        return False
+
+
+async def _briefly(learning: asyncio.Task[None] | None) -> None:
+    if learning and not learning.done():
+        await asyncio.wait([learning], timeout=LEARNING_SECONDS)
+
+
+def _output_limit(info: ModelInfo, wanted: int | None, prompt: int) -> int | None:
+    """The user's limit, cut to what the model and its window allow. None leaves it to the adapter."""
+    room = max(SMALLEST_OUTPUT, info.window - round(prompt * (1 + ESTIMATE_MARGIN)))
+    if wanted:
+        return min(wanted, info.max_output or wanted, room)
+    return room if room < (info.max_output or USUAL_OUTPUT) and prompt < info.window else None

@@ -1,0 +1,82 @@
+"""The lists of providers and models, for pickers and for printing."""
+
+import os
+
+from nlpilot_tui.agent.connections import Connections
+from nlpilot_tui.config.catalog import known_models
+from nlpilot_tui.config.endpoints import configured_providers
+from nlpilot_tui.config.providers import PROVIDERS
+from nlpilot_tui.config.settings import Settings
+from nlpilot_tui.core.channel import Channel
+from nlpilot_tui.core.errors import ConfigError, ModelError
+from nlpilot_tui.core.events import Notice, Progress
+from nlpilot_tui.core.provider import ModelInfo
+from nlpilot_tui.core.questions import Choice, Entry, Option
+from nlpilot_tui.core.text import columns, short_number
+
+
+def provider_options(settings: Settings) -> tuple[Option, ...]:
+    ready = configured_providers(settings)
+    return tuple(
+        Option(name, name, row.title + ("; ready" if name in ready else "" if row.needs_key else "; needs no key"))
+        for name, row in PROVIDERS.items()
+    )
+
+
+async def pick_provider(channel: Channel, settings: Settings, current: str = "") -> str | None:
+    return await channel.ask(Choice("Provider", provider_options(settings), current))
+
+
+async def all_models(connections: Connections, name: str, *, strict: bool = False) -> list[ModelInfo]:
+    """The catalog's models, then the rest of the provider's own list. With `strict`, a wrong key is an error."""
+    live: list[ModelInfo] = []
+    connections.channel.emit(Progress("Listing models"))
+    try:
+        live = await connections.live_models(name)
+    except (ModelError, ConfigError) as error:
+        if strict and (isinstance(error, ConfigError) or error.kind == "auth"):
+            raise
+        connections.channel.emit(Notice(f"The provider's own list of models is missing. {error}", "warning"))
+    finally:
+        connections.channel.emit(Progress(""))
+    return list({info.id: info for info in [*known_models(name), *live]}.values())
+
+
+async def pick_model(connections: Connections, name: str, current: str, *, strict: bool = True) -> str | None:
+    listed = await all_models(connections, name, strict=strict)
+    if listed:
+        title = "Model, or a GGUF file's path" if name == "local" else "Model"
+        options = tuple(Option(info.id, info.id, "  ".join(filter(None, _facts(info)))) for info in listed)
+        answer = await connections.channel.ask(Choice(title, options, current, free_text=True))
+    else:
+        answer = await connections.channel.ask(Entry("Model ID", current))
+    return lasting_name(name, answer) if answer and answer.strip() else None
+
+
+async def model_by_name_or_number(connections: Connections, name: str, typed: str) -> str:
+    if not typed.strip().isdecimal():
+        return lasting_name(name, typed)
+    listed = await all_models(connections, name)
+    if not 0 < int(typed[:9]) <= len(listed):
+        raise ConfigError(f"There is no model number {typed}: {name} has {len(listed)}. `nlpilot models` lists them.")
+    return listed[int(typed) - 1].id
+
+
+def lasting_name(provider: str, model: str) -> str:
+    """A name that holds from any folder."""
+    if provider != "local":
+        return model.strip()
+    from nlpilot_tui.providers.local import locate
+
+    repository, file = locate(model.strip())
+    return model.strip() if repository else os.path.abspath(file)
+
+
+def model_table(listed: list[ModelInfo], current: str) -> str:
+    rows = [(f"{'*' if info.id == current else ' '}{n:3}", info.id, *_facts(info)) for n, info in enumerate(listed, 1)]
+    return columns([("", "Model", "Window", "In/out per 1M", ""), *rows])
+
+
+def _facts(info: ModelInfo) -> tuple[str, str, str]:
+    price = f"${info.prices.input:g}/${info.prices.output:g}" if info.prices else ""
+    return short_number(info.window), price, info.description
