@@ -28,13 +28,14 @@ def sessions_dir(cwd: Path | str | None = None) -> Path:
 def read_log(path: Path) -> tuple[list[Record], int]:
     """Every whole record, and the number of damaged lines."""
     with path.open("rb") as lines:
-        records, damaged = _parse(lines)
+        records, damaged = parse_records(lines)
     if records and isinstance(records[0], Header) and records[0].version > FORMAT_VERSION:
         raise NlpilotError(f"Session {path.stem} was saved by a newer nlpilot. Run `nlpilot update` to open it.")
     return records, damaged
 
 
-def _parse(lines: Iterable[bytes]) -> tuple[list[Record], int]:
+def parse_records(lines: Iterable[bytes]) -> tuple[list[Record], int]:
+    """The whole records among these lines, and the number of damaged ones."""
     records, damaged = [], 0
     for line in filter(bytes.strip, lines):
         try:
@@ -103,7 +104,7 @@ class SessionLog:
     def records(self) -> list[Record]:
         """The whole log, whether or not it has reached the disk."""
         written = self.path.read_bytes() if self.path.exists() else b""
-        return _parse((written + self._unwritten).split(b"\n"))[0]
+        return parse_records((written + self._unwritten).split(b"\n"))[0]
 
     def close(self) -> None:
         if self._file:

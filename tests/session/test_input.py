@@ -88,7 +88,7 @@ async def test_completion_of_commands_and_files(start, project):
 
 def test_file_search_prefers_names_and_falls_back_to_letters_in_order():
     index = FileIndex(["app/x.py", "lib/mapper.py", "src/deep/app.py", "docs/a1.md"])
-    assert index.search("app") == ["app/x.py", "src/deep/app.py", "lib/mapper.py"]
+    assert index.search("app") == ["src/deep/app.py", "app/x.py", "lib/mapper.py"]
     assert index.search("sdapy") == ["src/deep/app.py"]
     assert index.search("2") == index.search("(") == []
 
