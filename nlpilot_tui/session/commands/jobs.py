@@ -1,0 +1,30 @@
+"""`/jobs`: the commands that run in the background."""
+
+from typing import TYPE_CHECKING
+
+from nlpilot_tui.core.errors import NlpilotError
+from nlpilot_tui.core.events import Shown
+from nlpilot_tui.core.text import one_line
+from nlpilot_tui.session.registry import command
+
+if TYPE_CHECKING:
+    from nlpilot_tui.session.session import Session
+
+
+@command("jobs", "[id | stop id]", instant=True)
+async def jobs(session: "Session", argument: str) -> None:
+    """List background commands, show one's output, or stop it."""
+    running = session.agent.workspace.jobs
+    match argument.lower().split():
+        case [] | ["list"]:
+            session.show("Jobs", running.table())
+        case [number] | ["tail", number] if number.isdecimal():
+            job = running.get(int(number))
+            text = session.agent.redactor.keys(job.tail(200)) or "(no output)"
+            session.emit(Shown(f"Job {job.id}, {job.state}: {one_line(job.command, 60)}", text))
+        case ["stop", number] if number.isdecimal():
+            job = running.get(int(number))
+            await job.stop()
+            session.say(f"Job {job.id}: {job.state}.")
+        case _:
+            raise NlpilotError("Use /jobs, /jobs ID or /jobs stop ID.")

@@ -1,0 +1,46 @@
+"""The `create` tool."""
+
+import codecs
+
+from nlpilot_tui.core.errors import ToolError
+from nlpilot_tui.core.messages import ToolCall
+from nlpilot_tui.core.text import count
+from nlpilot_tui.core.tool import Action
+from nlpilot_tui.tools.base import Arguments, ToolContext, tool
+from nlpilot_tui.tools.support.changing import change_action, encoded
+from nlpilot_tui.tools.support.reading import line_count, unseen_lines
+
+
+class Create(Arguments, frozen=True):
+    path: str
+    content: str
+
+
+@tool
+async def create(context: ToolContext, args: Create, _call: ToolCall) -> Action:
+    """Write a new file, or replace one that you have viewed whole."""
+    if args.path.endswith("/"):
+        raise ToolError("path names a folder. Name a file; its folders are made as needed.")
+    path = context.workspace.locate(args.path)
+    name = context.workspace.display(path)
+
+    def propose(before: bytes | None) -> tuple[bytes, str]:
+        after = _in_style_of(before or b"", encoded(args.content))
+        if before and before != after and (unseen := unseen_lines(context, path, before)):
+            total = line_count(before)
+            raise ToolError(
+                f"{name} exists, and you have not seen lines {total - unseen + 1}-{total} as they are now. "
+                "View them first, or use edit."
+            )
+        return after, f"{'Created' if before is None else 'Replaced'} {name} ({count(line_count(after), 'line')})."
+
+    return await change_action(context, path, propose)
+
+
+def _in_style_of(before: bytes, content: bytes) -> bytes:
+    """`view` shows neither CRLF nor a byte order mark, so the model cannot be asked to repeat them."""
+    if b"\r" not in content and before.count(b"\r\n") * 2 > before.count(b"\n"):
+        content = content.replace(b"\n", b"\r\n")
+    if before.startswith(codecs.BOM_UTF8):
+        content = codecs.BOM_UTF8 + content.removeprefix(codecs.BOM_UTF8)
+    return content

@@ -1,0 +1,30 @@
+"""The `list` tool."""
+
+from nlpilot_tui.core.errors import ToolError
+from nlpilot_tui.core.messages import ToolCall
+from nlpilot_tui.core.tool import Action, Grant, Output
+from nlpilot_tui.tools.base import Arguments, ToolContext, tool
+from nlpilot_tui.tools.support.listing import tree
+from nlpilot_tui.tools.support.reading import not_found
+
+
+class Listing(Arguments, frozen=True):
+    path: str = ""
+    depth: int | None = None
+    glob: str = ""
+
+
+@tool
+async def list_(context: ToolContext, args: Listing, _call: ToolCall) -> Action:
+    """List a folder two levels deep, or find files by glob. Skips ignored files."""
+    folder = context.workspace.locate(args.path)
+    name = context.workspace.display(folder)
+
+    async def run(_: Grant) -> Output:
+        if not folder.exists():
+            raise not_found(context.workspace, folder)
+        if not folder.is_dir():
+            raise ToolError(f"{name} is not a folder. Use view to read it.")
+        return Output(await tree(context, folder, args.depth, args.glob))
+
+    return Action(f"{name} {args.glob}".strip(), run, reads=(folder,))

@@ -1,0 +1,1 @@
+"""What several tools share. Discovery does not look in here."""

@@ -1,0 +1,76 @@
+"""What `edit` and `create` share: propose new content, then write what was granted."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from nlpilot_tui.core.errors import ToolError
+from nlpilot_tui.core.tool import Action, FileChange, Grant, Output
+from nlpilot_tui.tools.base import ToolContext
+from nlpilot_tui.tools.support.reading import buffered, note_seen, unseen_lines
+from nlpilot_tui.workspace import diff
+from nlpilot_tui.workspace.files import open_regular, write_file
+from nlpilot_tui.workspace.workspace import Workspace
+
+MOST_BYTES = 20_000_000
+QUICK_BYTES = 100_000  # smaller files are not worth a thread
+# From a file's content, or None, to its new content and what to tell the model. Raises `ToolError`.
+Proposal = Callable[[bytes | None], tuple[bytes, str]]
+
+
+async def change_action(context: ToolContext, path: Path, propose: Proposal) -> Action:
+    workspace = context.workspace
+    name = workspace.display(path)
+    try:
+        before, _ = await _current(workspace, path)
+        large = len(before or b"") > QUICK_BYTES
+        after, summary = await asyncio.to_thread(propose, before) if large else propose(before)
+        if before is not None and path.exists() and not os.access(path, os.W_OK):
+            raise ToolError(f"{name} is read-only.")
+    except (ToolError, OSError) as error:
+        # The message may quote the file, so it has to pass the gate as a read.
+        failure = Output(str(error), failed=True)
+        return Action(name, lambda _: asyncio.sleep(0, failure), reads=(path,))
+
+    async def run(grant: Grant) -> Output:
+        granted = grant.change.after if grant.change else after
+        now, in_editor = await _current(workspace, path)
+        if now != before or workspace.resolve(path) != path:
+            raise ToolError(f"{name} changed while this call was waiting, so nothing was written. View it again.")
+        if granted == before:
+            return Output(f"{name} is unchanged.")
+        try:
+            if workspace.buffers and in_editor:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                await workspace.buffers.write(path, granted.decode())
+            else:
+                write_file(path, granted)
+        except OSError as error:
+            raise ToolError(f"{name} could not be written ({error.strerror or error}). It is as it was.") from error
+        if granted == after and not unseen_lines(context, path, before or b""):
+            note_seen(context, path, granted)
+        shown = await asyncio.to_thread(diff.unified, before, granted, name) if large else None
+        return Output(summary, diff=shown or diff.unified(before, granted, name))
+
+    return Action(name, run, reads=() if before is None else (path,), change=FileChange(path, before, after))
+
+
+def encoded(text: str) -> bytes:
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError as error:
+        raise ToolError("The text holds half of a surrogate pair, which no file can store.") from error
+
+
+async def _current(workspace: Workspace, path: Path) -> tuple[bytes | None, bool]:
+    """A file's content, and whether it is the editor's to write."""
+    if (text := await buffered(workspace, path)) is not None:
+        return (text if text or path.exists() else None), True
+    try:
+        with open_regular(path) as file:
+            if os.fstat(file.fileno()).st_size > MOST_BYTES:
+                raise ToolError(f"{path.name} is over {MOST_BYTES // 10**6} MB. Change it with a command.")
+            return file.read(), False
+    except FileNotFoundError:
+        return None, True

@@ -1,0 +1,135 @@
+"""Run a granted command: stream its output, end it in time, and keep what it leaves running as a job."""
+
+import asyncio
+import functools
+from collections.abc import Callable, Sequence
+
+from nlpilot_tui.core.errors import ToolError
+from nlpilot_tui.core.messages import ToolCall
+from nlpilot_tui.core.text import one_line
+from nlpilot_tui.core.tool import Grant, Output
+from nlpilot_tui.tools.base import ToolContext
+from nlpilot_tui.workspace.askpass import Asker
+from nlpilot_tui.workspace.capture import Capture, plain
+from nlpilot_tui.workspace.groups import command_line
+from nlpilot_tui.workspace.process import Process
+
+TICK = 0.1  # seconds between live updates
+TICK_BYTES = 16_000
+PATIENCE = 10  # ticks that an unfinished line waits for its end
+START_SECONDS = 0.3  # a background command that fails at once is reported as failed
+
+
+class LiveOutput:
+    """Passes output on in whole lines, so that neither a character, an escape nor a key is split in two."""
+
+    def __init__(self, show: Callable[[str], None]) -> None:
+        self._show = show
+        self._pending = bytearray()
+        self._skipped = False
+        self._waited = 0
+        self._timer: asyncio.TimerHandle | None = None
+        self._closed = False
+
+    def add(self, data: bytes) -> None:
+        if self._closed:
+            return
+        self._pending += data
+        if len(self._pending) > TICK_BYTES:
+            del self._pending[: self._pending.find(b"\n", -TICK_BYTES) + 1 or -TICK_BYTES]
+            self._skipped = True
+        self._timer = self._timer or asyncio.get_running_loop().call_later(TICK, self._tick)
+
+    def close(self) -> None:
+        self._closed = True
+        if self._timer:
+            self._timer.cancel()
+        self._send(len(self._pending))
+
+    def _tick(self) -> None:
+        self._timer = None
+        self._waited += 1
+        if self._waited > PATIENCE and b"\r" in self._pending:
+            self._pending += b"\n"  # each state of a progress bar that is shown gets a line
+        self._send(len(self._pending) if self._waited > PATIENCE else self._pending.rfind(b"\n") + 1)
+        if self._pending:
+            self.add(b"")
+
+    def _send(self, size: int) -> None:
+        if size:
+            self._show("[…]\n" * self._skipped + plain(bytes(self._pending[:size])))
+            del self._pending[:size]
+            self._waited, self._skipped = 0, False
+
+
+async def run_command(
+    context: ToolContext,
+    call: ToolCall,
+    grant: Grant,
+    argv: Sequence[str],
+    command: str,
+    timeout: float,
+    *,
+    background: bool = False,
+) -> Output:
+    """`command` is what the user knows `argv` as."""
+    workspace, hide = context.workspace, context.workspace.askpass.hide
+    if background:
+        workspace.jobs.check_room()
+    asker = Asker(context.channel, command)
+    if not grant.read_only and not grant.wrapper:  # what runs unasked has no business with passwords
+        asker = await workspace.askpass.admit(context.channel, command)
+    output = Capture(context.settings.saved_output_bytes)
+    stream = functools.partial(context.stream, call.id)
+    live = LiveOutput(lambda text: stream(hide(text)))
+
+    def receive(data: bytes) -> None:
+        output.add(data)
+        live.add(data)
+
+    async def text() -> str:
+        data = output.data()
+        return hide(await asyncio.to_thread(plain, data) if len(data) > 200_000 else plain(data)).rstrip("\n")
+
+    process = None
+    try:
+        env = {**workspace.environment(), **asker.env, **grant.env}
+        process = _start([*grant.wrapper, *argv], receive, context, env)
+        ended = await process.wait(START_SECONDS if background else timeout)
+        while not ended and asker.prompts:  # time spent typing a password does not count
+            await asyncio.wait(asker.prompts)
+            ended = await process.wait(START_SECONDS if background else timeout)
+        if not ended and not background:
+            await process.end()
+            note = f"[Timed out after {timeout:g} s and was ended. Raise timeout, or use background.]"
+            return Output(_joined(await text(), note), failed=True, kind="log")
+        said, code, note = await text(), process.code, ""
+        if not ended:
+            job = workspace.jobs.add(command, process, output, hide)
+            note = f"[Running as job {job.id}. The job tool can tail or stop it.]"
+        elif left := process.survivors():
+            job = workspace.jobs.add(command, process, output, hide)
+            names = ", ".join(filter(None, (one_line(command_line(pid), 60) for pid in left[:5])))
+            note = f"[Still running, as job {job.id}: {names or 'what it started'}. The job tool can tail or stop it.]"
+        else:
+            process.close()
+        status = f"[exit code {code}]" if code else ""
+        return Output(_joined(said, note, status), failed=bool(code), kind="log", exit_code=code)
+    except BaseException:
+        if process:
+            await process.end()
+        raise
+    finally:
+        live.close()
+        workspace.askpass.dismiss(asker)
+
+
+def _start(argv: list[str], receive: Callable[[bytes], None], context: ToolContext, env: dict[str, str]) -> Process:
+    try:
+        return Process(argv, receive, cwd=context.workspace.root, env=env)
+    except (OSError, ValueError) as error:
+        raise ToolError(f"The command could not be started: {error}.") from error
+
+
+def _joined(*parts: str) -> str:
+    return "\n".join(filter(None, parts))

@@ -1,0 +1,51 @@
+"""Keep a program's output in fixed memory, and turn it into plain text."""
+
+import re
+
+from nlpilot_tui.core.text import printable
+
+_OVERWRITTEN = re.compile(r"^.*\r(?=[^\r\n])", re.MULTILINE)
+_ROOM_FOR_NOTE = 64
+
+
+class Capture:
+    """The start and the end of a stream, within `limit` bytes."""
+
+    def __init__(self, limit: int) -> None:
+        self.size = 0  # of the whole stream
+        self._limit = limit
+        self._head = bytearray()
+        self._tail = bytearray()
+
+    @property
+    def cut(self) -> int:
+        return self.size - len(self._head) - len(self._tail)
+
+    def add(self, data: bytes) -> None:
+        self.size += len(data)
+        room = self._limit // 2 - len(self._head)
+        self._head += data[:room]
+        self._tail += data[room:]
+        if self.size > self._limit:
+            del self._tail[: -max(1, self._limit // 2 - _ROOM_FOR_NOTE)]
+
+    def shrink(self, limit: int) -> None:
+        kept, size = self.data(), self.size
+        if size > limit < self._limit:
+            self._limit, self._head, self._tail = limit, bytearray(), bytearray()
+            self.add(kept)
+            self.size = size
+
+    def data(self) -> bytes:
+        note = f"\n[… {self.cut:,} bytes cut …]\n".encode() if self.cut else b""
+        return b"".join((self._head, note, self._tail))
+
+    def end(self, size: int) -> bytes:
+        """At most the last `size` bytes."""
+        return bytes(self._tail[-size:] if self.cut else (self._head[-size:] + self._tail[-size:])[-size:])
+
+
+def plain(output: bytes) -> str:
+    """What a terminal would end up showing: no escapes, and a progress bar's last state only."""
+    text = output.decode(errors="replace")
+    return printable(_OVERWRITTEN.sub("", text).replace("\r", "") if "\r" in text else text)

@@ -1,0 +1,104 @@
+"""Read and write the user's files without hanging on one, or leaving one half written."""
+
+import base64
+import contextlib
+import errno
+import os
+import re
+import shutil
+import stat
+from pathlib import Path
+from typing import BinaryIO
+
+from nlpilot_tui.core.errors import ToolError
+from nlpilot_tui.core.messages import Image
+
+MOST_IMAGE_BYTES = 3_750_000  # 5 MB as base64, the lowest of the vendors' limits
+# Start and end: one cut-off image would make a vendor refuse every later request.
+IMAGES = {
+    "image/png": (rb"\x89PNG\r\n\x1a\n....IHDR", b"IEND"),
+    "image/jpeg": (rb"\xff\xd8\xff", b"\xff\xd9"),
+    "image/gif": (rb"GIF8[79]a", b"\x00;"),
+    "image/webp": (rb"RIFF....WEBPVP8", b""),
+}
+SPECIAL = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a named pipe (FIFO)", stat.S_IFSOCK: "a socket"}
+SNIFFED = 8192
+
+
+def open_regular(path: Path) -> BinaryIO:
+    """Open a file to read. Anything else is refused, since even opening a pipe or device can block."""
+    kind = stat.S_IFMT(path.stat().st_mode)
+    if kind != stat.S_IFREG:
+        raise ToolError(f"{path.name} is {SPECIAL.get(kind, 'a device')}, not a regular file.")
+    return path.open("rb")
+
+
+def is_binary(data: bytes) -> bool:
+    return b"\0" in data[:SNIFFED]
+
+
+def image_type(data: bytes) -> str | None:
+    """The media type that the first bytes announce."""
+    return next((kind for kind, (start, _) in IMAGES.items() if re.match(start, data, re.DOTALL)), None)
+
+
+def image_of(data: bytes, name: str = "") -> Image | None:
+    """The image that these bytes are, whatever their name, if it is whole and a model would accept it."""
+    kind = image_type(data)
+    if kind is None or len(data) > MOST_IMAGE_BYTES or IMAGES[kind][1] not in data:
+        return None
+    return Image(kind, base64.b64encode(data).decode(), name)
+
+
+def write_file(path: Path, data: bytes) -> None:
+    """Write all of `data` or nothing. Symlinks, hard links, owner, mode and attributes stay."""
+    path = Path(os.path.realpath(path))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    old = path.stat() if path.exists() else None
+    if old and old.st_nlink > 1:
+        _overwrite(path, data)
+        return
+    try:
+        _replace(path, data, old)
+    except OSError as error:
+        # Someone else's file, a read-only folder, or a file that is a mount point.
+        if old is None or error.errno not in (errno.EPERM, errno.EACCES, errno.EROFS, errno.EBUSY, errno.EINVAL):
+            raise
+        _overwrite(path, data)
+
+
+def _replace(path: Path, data: bytes, old: os.stat_result | None) -> None:
+    draft = path.with_name(f".nlpilot-{os.urandom(6).hex()}.tmp")
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if old else 0o666)) as file:
+            file.write(data)
+        if old:
+            new = draft.stat()
+            if (new.st_uid, new.st_gid) != (old.st_uid, old.st_gid):
+                shutil.chown(draft, old.st_uid, old.st_gid)
+            shutil.copystat(path, draft)
+            os.utime(draft)
+        draft.replace(path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+        raise
+
+
+def _overwrite(path: Path, data: bytes) -> None:
+    """Write in place, and put the old content back if that fails."""
+    old = path.read_bytes()
+
+    def put(content: bytes, start: int = 0) -> None:
+        with path.open("r+b") as file:
+            file.seek(start)
+            file.write(content[start:])
+            file.truncate(len(content))
+
+    try:
+        if len(data) > len(old):
+            put(data, len(old))  # the growth first, so that a full disk shows before any old byte is gone
+        put(data)
+    except OSError:
+        put(old)
+        raise

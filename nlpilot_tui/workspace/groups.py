@@ -1,0 +1,94 @@
+"""Find and signal everything that a command started. Each command leads a session of its own."""
+
+import contextlib
+import functools
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+# Outlives nlpilot, even under `kill -9`: when its input closes, it ends the groups on the last line it read.
+_WATCHDOG = """cd /; while read -r line; do groups=$line; done
+[ -z "$groups" ] || { kill -s TERM -- $groups; sleep 1; kill -s KILL -- $groups; }"""
+_guarded: set[int] = set()
+
+
+def members(leader: int) -> list[int]:
+    """The live processes of a command. Where there is no /proc, its leader stands for them all."""
+    if sys.platform == "win32":
+        return []
+    if sys.platform != "linux":
+        return [leader] if _has_group(leader) else []
+    found = []
+    for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
+        with contextlib.suppress(OSError):
+            # By session, since `timeout` and `set -m` make groups of their own.
+            if os.getsid(pid) == leader and Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][:1] != b"Z":
+                found.append(pid)
+    return found
+
+
+def survivors(leader: int, *, holding_output: bool) -> list[int]:
+    """Like `members`, but one system call for the usual command, which leaves nothing behind."""
+    return members(leader) if holding_output or _has_group(leader) else []
+
+
+def command_line(pid: int) -> str:
+    try:
+        return Path(f"/proc/{pid}/cmdline").read_bytes().replace(b"\0", b" ").decode(errors="replace").strip()
+    except OSError:
+        return ""
+
+
+def end(leader: int, *, force: bool) -> None:
+    if sys.platform == "win32":
+        subprocess.run(["taskkill", "/F", "/T", "/PID", str(leader)], capture_output=True)
+        return
+    groups = {leader}
+    for pid in members(leader):
+        with contextlib.suppress(OSError):
+            groups.add(os.getpgid(pid))
+    for group in groups:
+        with contextlib.suppress(OSError):
+            os.killpg(group, signal.SIGKILL if force else signal.SIGTERM)
+
+
+def guard(leader: int) -> None:
+    """Have this group ended if nlpilot dies."""
+    _guarded.add(leader)
+    _tell_watchdog()
+
+
+def release(leader: int) -> None:
+    _guarded.discard(leader)
+    _tell_watchdog()
+
+
+def _has_group(leader: int) -> bool:
+    if sys.platform == "win32":
+        return False
+    try:
+        os.killpg(leader, 0)
+    except OSError:
+        return False
+    return True
+
+
+def _tell_watchdog() -> None:
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            os.write(_watchdog(), " ".join(f"-{leader}" for leader in _guarded).encode() + b"\n")
+
+
+if sys.platform != "win32":
+
+    @functools.cache
+    def _watchdog() -> int:
+        reader, writer = os.pipe()
+        silence = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
+        streams = [(os.POSIX_SPAWN_DUP2, reader, 0), *silence]
+        os.posix_spawn("/bin/sh", ["sh", "-c", _WATCHDOG], {"PATH": os.defpath}, file_actions=streams, setpgroup=0)
+        os.close(reader)
+        os.set_blocking(writer, False)
+        return writer

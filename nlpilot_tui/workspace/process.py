@@ -1,0 +1,204 @@
+"""Run a program with no terminal, in fixed memory, so that it can be ended with all that it started."""
+
+import asyncio
+import contextlib
+import functools
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+from nlpilot_tui.core.messages import Frozen
+from nlpilot_tui.workspace import groups
+from nlpilot_tui.workspace.capture import Capture, plain
+
+Sink = Callable[[bytes], None]
+CHUNK = 65536
+LAST_WORDS = 0.1  # seconds to wait for output once a program has exited but its pipe is still open
+GRACE = 0.5  # seconds between asking a program to end and making it
+
+
+class Finished(Frozen, frozen=True):
+    code: int
+    stdout: bytes
+    stderr: bytes
+    timed_out: bool = False
+    cut: int = 0  # bytes left out of the middle of stdout
+
+    @property
+    def text(self) -> str:
+        return plain(self.stdout)
+
+    @property
+    def errors(self) -> str:
+        return plain(self.stderr)
+
+
+class Process:
+    """A running program. Without `on_stderr`, both streams reach `on_stdout` in the order they were written."""
+
+    def __init__(
+        self,
+        argv: Sequence[str | Path],
+        on_stdout: Sink,
+        on_stderr: Sink | None = None,
+        *,
+        cwd: Path | None = None,
+        env: Mapping[str, str] | None = None,
+        stdin: IO[bytes] | None = None,
+    ) -> None:
+        self._loop = asyncio.get_running_loop()
+        # asyncio's own subprocesses cost a thread each before Python 3.12, and wait for pipes that a child holds.
+        self._child = subprocess.Popen(
+            argv,
+            bufsize=0,
+            cwd=cwd,
+            env=env,
+            stdin=stdin or subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE if on_stderr else subprocess.STDOUT,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+        self.pid = self._child.pid
+        groups.guard(self.pid)
+        self._exited: asyncio.Future[None] = self._loop.create_future()
+        self._pipes: dict[IO[bytes], asyncio.Future[None]] = {}  # the open ones, each with its end
+        self._closed = False
+        for pipe, sink in ((self._child.stdout, on_stdout), (self._child.stderr, on_stderr)):
+            if pipe and sink:
+                self._watch_pipe(pipe, sink)
+        self._watch_exit()
+
+    @property
+    def code(self) -> int | None:
+        """As a shell reports it: 128 plus the number of a fatal signal."""
+        code = self._child.returncode
+        return code if code is None or code >= 0 else 128 - code
+
+    async def wait(self, timeout: float | None = None) -> bool:
+        """Wait for the program itself, not for what it left running. False if time ran out."""
+        if not self._exited.done():
+            await asyncio.wait([self._exited], timeout=timeout)
+        if self._exited.done() and self._pipes:
+            await asyncio.wait(self._pipes.values(), timeout=LAST_WORDS)
+        return self._exited.done()
+
+    def survivors(self) -> list[int]:
+        return groups.survivors(self.pid, holding_output=bool(self._pipes))
+
+    async def end(self) -> None:
+        """End the program and everything that it started."""
+        if self._closed:
+            return
+        try:
+            groups.end(self.pid, force=False)
+            deadline = self._loop.time() + GRACE
+            while groups.members(self.pid) and self._loop.time() < deadline:
+                await asyncio.sleep(0.01)
+        finally:
+            groups.end(self.pid, force=True)
+            try:
+                await self.wait(GRACE)
+            finally:
+                self.close()
+
+    def close(self) -> None:
+        """Stop listening, and let go of whatever still runs."""
+        self._closed = True
+        groups.release(self.pid)
+        for pipe in list(self._pipes):
+            self._close_pipe(pipe)
+
+    def _watch_pipe(self, pipe: IO[bytes], sink: Sink) -> None:
+        def receive(data: bytes) -> None:
+            if data:
+                sink(data)
+            elif pipe in self._pipes:
+                self._close_pipe(pipe)
+
+        def pump() -> None:
+            with pipe:
+                while data := pipe.read(CHUNK):
+                    self._from_thread(functools.partial(receive, data))
+            self._from_thread(lambda: receive(b""))
+
+        self._pipes[pipe] = self._loop.create_future()
+        if sys.platform == "win32":  # its event loop cannot watch an ordinary pipe
+            threading.Thread(target=pump, daemon=True).start()
+        else:
+            self._loop.add_reader(pipe, lambda: receive(pipe.read(CHUNK)))
+
+    def _close_pipe(self, pipe: IO[bytes]) -> None:
+        self._pipes.pop(pipe).set_result(None)
+        if sys.platform != "win32":
+            self._loop.remove_reader(pipe)
+            pipe.close()
+
+    def _watch_exit(self) -> None:
+        def reap(handle: int) -> None:
+            self._loop.remove_reader(handle)
+            os.close(handle)
+            self._child.wait()
+            self._exited.set_result(None)
+
+        def block() -> None:
+            self._child.wait()
+            self._from_thread(lambda: self._exited.set_result(None))
+
+        if sys.platform == "linux":
+            with contextlib.suppress(AttributeError, OSError):  # an old kernel, or a Python built for one
+                handle = os.pidfd_open(self.pid)
+                self._loop.add_reader(handle, reap, handle)
+                return
+        threading.Thread(target=block, daemon=True).start()
+
+    def _from_thread(self, callback: Callable[[], None]) -> None:
+        with contextlib.suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(callback)
+
+
+async def run(
+    argv: Sequence[str | Path],
+    *,
+    cwd: Path | None = None,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes | None = None,
+    timeout: float | None = 120,
+    limit: int = 10_000_000,
+    merge_stderr: bool = False,
+) -> Finished:
+    """Run a program to its end. A timeout or a cancel ends its whole group. Raises `OSError` if it cannot start."""
+    stdout, stderr = Capture(limit), Capture(limit)
+    with contextlib.ExitStack() as stack:
+        source = stack.enter_context(tempfile.TemporaryFile()) if stdin else None
+        if source and stdin:
+            source.write(stdin)
+            source.seek(0)
+        process = Process(argv, stdout.add, None if merge_stderr else stderr.add, cwd=cwd, env=env, stdin=source)
+    in_time = False
+    try:
+        in_time = await process.wait(timeout)
+    finally:
+        if not in_time:
+            await process.end()
+        process.close()
+    code = process.code if in_time and process.code is not None else 124  # as `timeout` reports it
+    return Finished(code, stdout.data(), stderr.data(), not in_time, stdout.cut)
+
+
+def shell_argv(command: str) -> list[str]:
+    if sys.platform == "win32":
+        script = f"[Console]::OutputEncoding = [Text.Encoding]::UTF8\n{command}"
+        return [_shell("pwsh", "powershell"), "-NoProfile", "-NonInteractive", "-Command", script]
+    return [_shell("bash", "sh"), "-c", command]
+
+
+@functools.cache
+def _shell(best: str, other: str) -> str:
+    return shutil.which(best) or other

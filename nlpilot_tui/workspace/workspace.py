@@ -1,0 +1,116 @@
+"""The folders that an agent works in, and the environment and jobs of its commands."""
+
+import os
+import unicodedata
+from pathlib import Path
+from typing import Protocol
+
+from nlpilot_tui.config import paths
+from nlpilot_tui.config.keys import key_variables
+from nlpilot_tui.config.settings import Settings
+from nlpilot_tui.core.errors import ToolError
+from nlpilot_tui.workspace import ripgrep
+from nlpilot_tui.workspace.askpass import Askpass
+from nlpilot_tui.workspace.jobs import Jobs
+from nlpilot_tui.workspace.secrets import SecretFiles
+
+# Nobody is at a command's keyboard. An editor that fails makes `git commit` stop rather than invent a message.
+UNATTENDED = {
+    **dict.fromkeys(("PAGER", "GIT_PAGER", "GH_PAGER", "MANPAGER", "SYSTEMD_PAGER"), "cat"),
+    **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "false"),
+    "GIT_MERGE_AUTOEDIT": "no",
+    "GIT_TERMINAL_PROMPT": "0",
+    "DEBIAN_FRONTEND": "noninteractive",
+    "PYTHONUNBUFFERED": "1",  # else a script that times out has printed nothing
+    "TERM": "dumb",
+}
+LOOK_ALIKES = str.maketrans("‘’‚ʼ′“”„‐‑‒–—−", "'''''\"\"\"------", "\u200b\u200c\u200d\u2060\ufeff")
+
+
+class Buffers(Protocol):
+    """An editor's open files, which may be newer than what is on disk."""
+
+    async def read(self, path: Path) -> str | None:
+        """None if the editor has no text for this file."""
+
+    async def write(self, path: Path, text: str) -> None: ...
+
+
+class Workspace:
+    def __init__(self, root: Path, settings: Settings) -> None:
+        self.root = root.resolve()
+        self.roots = (self.root, *(self.resolve(folder) for folder in settings.add_dirs))
+        self.secrets = SecretFiles(self.root)
+        self.askpass = Askpass()
+        self.jobs = Jobs()
+        self.buffers: Buffers | None = None
+        self._settings = settings
+        self._readable = {paths.outputs_dir().resolve()}
+
+    def resolve(self, text: str | Path) -> Path:
+        """The real path that a name stands for, wherever it is."""
+        try:
+            return Path(os.path.realpath(self.root / os.path.expanduser(text)))
+        except ValueError as error:
+            raise ToolError(f"{text!r} is not a valid path.") from error
+
+    def contains(self, path: Path) -> bool:
+        """Is this resolved path in the project or an added folder?"""
+        return any(path.is_relative_to(root) for root in self.roots)
+
+    def allow_reading(self, folder: Path) -> None:
+        """Let the file tools read, but not change, a folder outside the workspace."""
+        self._readable.add(folder.resolve())
+
+    def may_write(self, path: Path) -> bool:
+        return self._settings.allow_outside_cwd or self.contains(path)
+
+    def may_read(self, path: Path) -> bool:
+        return self.may_write(path) or any(path.is_relative_to(folder) for folder in self._readable)
+
+    def locate(self, text: str) -> Path:
+        """Like `resolve`, but a name that does not exist may stand for the only real one that looks the same."""
+        path = self.resolve(text)
+        return path if os.path.lexists(path) or not self.may_read(path) else self.resolve(_near(path))
+
+    def display(self, path: Path) -> str:
+        """The shortest name that finds the path again."""
+        name = path.relative_to(self.root).as_posix() if path.is_relative_to(self.root) else str(path)
+        return os.fsencode(name).decode(errors="replace")
+
+    def environment(self) -> dict[str, str]:
+        """For commands, hooks and servers: the user's own, without nlpilot's keys."""
+        environment = {**os.environ, **UNATTENDED, "PWD": str(self.root)}
+        # With CDPATH, `cd` could land somewhere other than where the command was judged to go.
+        for name in (key_variables() | {"CDPATH"}).difference(self._settings.pass_env):
+            environment.pop(name, None)
+        return environment
+
+    async def files(self) -> list[str]:
+        """The project's files by relative name, without ignored and secret ones."""
+        names, _ = await ripgrep.list_files(self.root, self.secrets)
+        return names
+
+    async def close(self) -> None:
+        try:
+            await self.jobs.close()
+        finally:
+            self.askpass.close()
+
+
+def _near(path: Path) -> Path:
+    """The path, with each missing name swapped for the only real one that looks the same."""
+    if os.path.lexists(path) or path == path.parent:
+        return path
+    folder = _near(path.parent)
+    try:
+        names = os.listdir(folder)
+    except OSError:
+        names = []
+    wanted = _look(path.name)
+    alike = [name for name in names if _look(name) == wanted]
+    return folder / (alike[0] if len(alike) == 1 else path.name)
+
+
+def _look(name: str) -> str:
+    return unicodedata.normalize("NFKC", os.fsencode(name).decode(errors="replace")).translate(LOOK_ALIKES)
