@@ -73,6 +73,7 @@ async def _one_of(channel: Channel, title: str, field: Json, required: bool) -> 
 async def _several(channel: Channel, title: str, field: Json, required: bool) -> Any:
     """A picker that ticks and unticks until the user is done."""
     options, chosen = _options(field.get("items") or {}), set(field.get("default") or ())
+    least, most = field.get("minItems", 0), field.get("maxItems", len(options))
     while True:
         ticked = (Option(each.value, f"[{'x' if each.value in chosen else ' '}] {each.label}") for each in options)
         picked = await _answer(channel, Choice(title, (*ticked, DONE), DONE.value))
@@ -80,7 +81,7 @@ async def _several(channel: Channel, title: str, field: Json, required: bool) ->
             chosen ^= {picked}
         elif not chosen and not required:
             return None
-        elif (least := field.get("minItems", 0)) <= len(chosen) <= (most := field.get("maxItems", len(options))):
+        elif least <= len(chosen) <= most:
             return [each.value for each in options if each.value in chosen]
         elif not title.endswith(hint := f" (pick {least} to {most})"):
             title += hint
