@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from nlpilot_tui.core.messages import Frozen
 from nlpilot_tui.core.text import printable
-from nlpilot_tui.render.highlight import still_open
+from nlpilot_tui.render.highlight import language_of, still_open
 from nlpilot_tui.render.pieces import LONGEST, Code, Line, Piece, Prose, Rule
 from nlpilot_tui.render.table import Table, split_row
 
@@ -21,7 +21,7 @@ _ITEM = re.compile(r"( {0,3})([-+*]|\d{1,9}[.)])(?: {1,4}(?! )|[ \t]|$)(?:\[([ x
 _RULE = re.compile(r" {0,3}([-*_])(?: *\1){2,}\s*$")
 _HEADING = re.compile(r" {0,3}(#{1,6})(?:[ \t]+(.*)|$)")
 _UNDERLINE = re.compile(r" {0,3}(?:={3,}|-{3,})\s*$")
-_FENCE = re.compile(r"( *)(`{3,}(?!.*`)|~{3,})\s*([\w+#.-]*)")
+_FENCE = re.compile(r"( *)(`{3,}(?!.*`)|~{3,})\s*([\w+#./-]*)")
 _DELIMITER = re.compile(r"[\s|:-]+$")
 _HEADING_ROLES = ("accent bold underline", "accent bold", "bold", "bold italic", "bold italic", "bold italic")
 _AS_TYPED = str.maketrans({"•": "-", "◦": "-", "│": ">", "☐": "- [ ]", "☑": "- [x]"})
@@ -87,7 +87,7 @@ class BlockReader:
         if fence := _FENCE.match(rest):
             self._begin(depth, apart=True)
             self._fence, self._code_indent = fence[2], len(fence[1])
-            self._code = Code("", "", self._hang, fence[3].lower().rpartition(".")[2], label=fence[3][:40])
+            self._code = Code("", "", self._hang, language_of(fence[3]), label=fence[3][:40])
         elif heading := _HEADING.match(rest):
             self._begin(depth, apart=True)
             text = (heading[2] or "").strip()
@@ -163,7 +163,9 @@ class BlockReader:
             elif self._open and not self._containers and len(mark[2]) > 3:
                 break  # a year that ends a sentence
             else:
-                container, shown = self._item(mark, sibling, depth)
+                container, shown = self._item(
+                    mark, sibling, sum(bool(each.indent) for each in self._containers[:depth])
+                )
             self._begin(depth)
             self._lead = (self._lead or self._hang) + shown
             self._containers += (container,)

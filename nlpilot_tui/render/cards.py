@@ -119,7 +119,7 @@ class ThinkingCard(ReplyCard):
         text = self.source[:400].lstrip() if self.finished else "".join(self._parts[-200:])[-2000:].rstrip()
         line = text.partition("\n")[0] if self.finished else text.rpartition("\n")[2].rpartition(". ")[2]
         name = "Thought" if self.finished else "Thinking"
-        return [Title(line.replace("**", ""), ("▸", "muted"), (name, "muted bold"), role="muted italic")]
+        return [Title(line.replace("**", ""), ("▸", "muted"), (name, "muted bold"), role="muted italic", most_rows=1)]
 
     def _new_stream(self) -> MarkdownStream:
         return MarkdownStream("┆ ", "muted italic")
@@ -157,11 +157,12 @@ class DocumentCard(Card):
 
 
 class SummaryCard(Card):
-    """What the model was left with when the conversation was compacted."""
+    """Markdown that the user did not ask for, such as the summary of a compaction. Most of it is folded."""
 
     foldable = True
 
-    def __init__(self, summary: str) -> None:
+    def __init__(self, summary: str, title: str = "Compacted") -> None:
+        self.title = title
         self.summary = summary
 
     @property
@@ -169,9 +170,9 @@ class SummaryCard(Card):
         return self.summary
 
     def _build(self) -> list[Piece]:
-        title = Line("Earlier messages were summarised", "bold", (("◆ ", "accent"),), INDENT)
+        title = Line(self.title, "bold", (("◆ ", "accent"),), INDENT)
         body = markdown_pieces(self.summary, MARGIN, "muted")
-        return [title, *(body if self.unfolded else first_of(body, 6, INDENT))]
+        return [title, *(body if self.unfolded else first_of(body, 8, INDENT))]
 
 
 class PlanCard(Card):
@@ -187,7 +188,7 @@ class PlanCard(Card):
         plan = self.plan
         done = f"{sum(task.state == 'done' for task in plan.tasks)} of {len(plan.tasks)} done"
         state = {"draft": "proposed", "abandoned": "discarded"}.get(plan.status, done)
-        pieces: list[Piece] = [Title(plan.goal, ("◆", "accent"), ("Plan", "bold"), ((state, "muted"),), clip=False)]
+        pieces: list[Piece] = [Title(plan.goal, ("◆", "accent"), ("Plan", "bold"), ((state, "muted"),))]
         if plan.approach and (self.unfolded or not self.foldable):
             pieces += [*markdown_pieces(plan.approach, MARGIN, "muted"), BLANK]
         for task in plan.tasks:

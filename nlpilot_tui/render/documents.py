@@ -1,5 +1,6 @@
 """Whole documents, in any of the formats that a `Shown` event names."""
 
+import re
 from typing import Literal
 
 from nlpilot_tui.core.text import printable
@@ -10,6 +11,7 @@ from nlpilot_tui.render.pieces import Line, Piece, draw, short_lines
 from nlpilot_tui.render.rows import Row, Span
 
 Format = Literal["plain", "markdown", "diff"]
+_COLUMNS = re.compile(r".{0,34}  (?=\S)")
 
 
 def document_rows(text: str, format: Format, width: int, palette: Palette) -> list[Row]:
@@ -21,11 +23,21 @@ def document_pieces(text: str, format: Format, margin: str = "") -> list[Piece]:
         return markdown_pieces(text, margin)
     if format == "diff":
         return diff_pieces(text, margin)
-    return line_pieces(output_lines(text), lead=((margin, ""),))
+    lead = ((margin, ""),)
+    return [
+        Line(part, "", lead, ((margin + " " * _last_column(part), ""),), joint=joint)
+        for part, joint in short_lines(output_lines(text))
+    ]
 
 
 def line_pieces(lines: list[str], role: str = "", lead: tuple[Span, ...] = (), fill: str = "") -> list[Piece]:
     return [Line(part, role, lead, None, fill, joint) for part, joint in short_lines(lines)]
+
+
+def _last_column(line: str) -> int:
+    """Text in columns wraps within its last one."""
+    columns = _COLUMNS.match(line)
+    return columns.end() if columns else 0
 
 
 def output_lines(text: str) -> list[str]:

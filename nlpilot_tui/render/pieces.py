@@ -8,7 +8,7 @@ from nlpilot_tui.core.messages import Frozen
 from nlpilot_tui.render.highlight import highlighted
 from nlpilot_tui.render.inline import inline_spans
 from nlpilot_tui.render.palette import Palette
-from nlpilot_tui.render.rows import NARROWEST, Row, Span, cells, clipped, lay_out, segments_of
+from nlpilot_tui.render.rows import NARROWEST, Row, Span, cells, clipped, lay_out, segments_of, width_of
 
 LONGEST = 2500  # characters in a piece's line, which bounds the work of drawing any one row
 
@@ -36,7 +36,7 @@ class Line(Piece, frozen=True):
     clip: bool = False  # cut short rather than wrapped
 
     def draw(self, width: int, palette: Palette) -> list[Row]:
-        text = clipped(self.text, width - sum(cells(text) for text, _ in self.lead)) if self.clip else self.text
+        text = clipped(self.text, width - width_of(self.lead)) if self.clip else self.text
         hang = self.lead if self.hang is None else self.hang
         return lay_out([(text, self.role)], width, palette, lead=self.lead, hang=hang, fill=self.fill, joint=self.joint)
 
@@ -49,18 +49,23 @@ class Title(Piece, frozen=True):
     facts: tuple[Span, ...] = ()
     role: str = ""
     margin: tuple[Span, ...] = ()
-    clip: bool = True
+    most_rows: int = 0  # 0 shows the whole subject
 
     def draw(self, width: int, palette: Palette) -> list[Row]:
-        lead = (*self.margin, (f"{self.mark[0]} ", self.mark[1]), (clipped(self.name[0], width // 2), self.name[1]))
-        indent = sum(cells(text) for text, _ in lead) + 1
-        facts = [(f"  {text}" if n == 0 else text, role) for n, (text, role) in enumerate(self.facts)]
+        name = clipped(self.name[0].replace("\n", " "), width // 2)
+        lead = [*self.margin, (f"{self.mark[0]} ", self.mark[1]), (name, self.name[1]), (" ", "")]
+        hang = [*self.margin, (" " * (width_of(lead) - width_of(self.margin)), "")]
+        facts = [(f" {text}" if number else f"  {text}", role) for number, (text, role) in enumerate(self.facts)]
         text = self.text
-        if self.clip:
-            room = max(width - indent - sum(cells(text) for text, _ in facts), NARROWEST)
-            text = clipped(" ".join(text[: room * 8].split()), room)
-        hang = (*self.margin, (" " * (indent - sum(cells(text) for text, _ in self.margin)), ""))
-        return lay_out([(text, self.role), *facts], width, palette, lead=(*lead, (" ", "")), hang=hang)
+        if self.most_rows:
+            first, _, more = text.strip().partition("\n")
+            room = self.most_rows * (width - width_of(lead)) - width_of(facts)
+            text = clipped(f"{first} …" if more else first, max(room, NARROWEST))
+        rows = lay_out([(text, self.role)], width, palette, lead=lead, hang=hang)
+        if rows[-1].column_of(len(rows[-1].text)) + width_of(facts) > width:
+            rows.append(Row(segments_of(self.margin, palette), joint=""))
+        rows[-1].segments.extend(segments_of(facts, palette))  # beside the text, so that they are not copied with it
+        return rows
 
 
 class Prose(Piece, frozen=True):

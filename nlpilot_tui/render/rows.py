@@ -42,8 +42,15 @@ def cells(text: str) -> int:
     return len(text) if text.isascii() else cell_len(text)
 
 
-def wrap(spans: Iterable[Span], width: int, *, words: bool = True) -> Iterator[tuple[list[Span], str]]:
-    """The spans of each row, and what was left out before it. Without `words`, rows are filled to the edge."""
+def width_of(spans: Iterable[Span]) -> int:
+    return sum([cells(text) for text, _ in spans])
+
+
+def wrap(spans: Iterable[Span], width: int, *, words: bool = True, indent: int = 0) -> Iterator[tuple[list[Span], str]]:
+    """The spans of each row, and what was left out before it.
+
+    Without `words`, rows are filled to the edge. Rows after the first are narrower by `indent`.
+    """
     safe = [(printable(text), role) for text, role in spans]
     text = "".join([text for text, _ in safe])
     if "\n" not in text and cells(text) <= width:
@@ -51,7 +58,7 @@ def wrap(spans: Iterable[Span], width: int, *, words: bool = True) -> Iterator[t
         return
     offsets = [0, *accumulate(len(text) for text, _ in safe)]
     previous = 0
-    for start, end in _breaks(text, max(width, 1), words):
+    for start, end in _breaks(text, width, width - indent, words):
         first, last = bisect_right(offsets, start) - 1, bisect_right(offsets, end - 1)
         row = [(safe[n][0][max(start - offsets[n], 0) : end - offsets[n]], safe[n][1]) for n in range(first, last)]
         yield row, text[previous:start]
@@ -70,16 +77,17 @@ def lay_out(
     words: bool = True,
 ) -> list[Row]:
     """Wrapped rows, the first after `lead` and the rest after `hang`. `fill` colours the row to its end."""
-    start = sum(cells(text) for text, _ in lead)
-    if width - start < NARROWEST:
-        lead, hang, start = (), (), 0
+    start, later_start = width_of(lead), width_of(hang)
+    if width - max(start, later_start) < NARROWEST:
+        lead, hang, start, later_start = (), (), 0, 0
     rows: list[Row] = []
-    for body, skipped in wrap(spans, width - start, words=words):
+    for body, skipped in wrap(spans, width - start, words=words, indent=later_start - start):
         text = "".join([text for text, _ in body])
         segments = segments_of(hang if rows else lead, palette) + segments_of(body, palette, fill)
         if fill and palette.opaque and (spare := width - start - cells(text)) > 0:
             segments.append(Segment(" " * spare, palette[fill]))
         rows.append(Row(segments, text, start, skipped if rows else joint))
+        start = later_start
     return rows
 
 
@@ -95,22 +103,27 @@ def clipped(text: str, width: int) -> str:
     return text if cells(text) <= width else text[: _fitter(text)(0, max(width - 1, 0))] + "…"[:width]
 
 
-def _breaks(text: str, width: int, words: bool) -> Iterator[tuple[int, int]]:
-    fit = _fitter(text)
+def _breaks(text: str, width: int, later_width: int, words: bool) -> Iterator[tuple[int, int]]:
+    fitter = _fitter(text)
     start = 0
+
+    def fit(start: int, room: int) -> int:
+        return max(fitter(start, max(room, 0)), start + 1)
+
     for line in text.split("\n"):
         stop = start + len(line)
-        while (end := max(fit(start, width), start + 1)) < stop:
+        while (end := fit(start, width)) < stop:
             space = text.rfind(" ", start + 1, end + 1) if words else -1
             # A word that no row could hold may as well begin on this one.
-            if space < 0 or text.find(" ", space + 1, edge := fit(space + 1, width) + 1) < 0 <= stop - edge:
+            if space < 0 or text.find(" ", space + 1, edge := fit(space + 1, later_width) + 1) < 0 <= stop - edge:
                 yield start, end
                 start = end
             else:
                 yield start, space
                 start = space + 1
+            width = later_width
         yield start, stop
-        start = stop + 1
+        start, width = stop + 1, later_width
 
 
 def _fitter(text: str) -> Callable[[int, int], int]:

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from nlpilot_tui.render.inline import inline_spans
 from nlpilot_tui.render.palette import Palette
 from nlpilot_tui.render.pieces import Piece
-from nlpilot_tui.render.rows import NARROWEST, Row, Span, cells, lay_out, segments_of, wrap
+from nlpilot_tui.render.rows import NARROWEST, Row, Span, cells, lay_out, segments_of, width_of, wrap
 
 GAP = "   "
 _BAR = re.compile(r"(?<!\\)\|")
@@ -59,7 +59,7 @@ class Table(Piece, frozen=True):
             spans: list[Span] = []
             owed = ""
             for part, width, alignment in zip(parts, widths, self.alignments, strict=True):
-                spare = width - sum(cells(text) for text, _ in part)
+                spare = width - width_of(part)
                 before = {"<": 0, "^": spare // 2, ">": spare}[alignment]
                 spans += [(owed + " " * before, ""), *part]
                 owed = " " * (spare - before) + GAP

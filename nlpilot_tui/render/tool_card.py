@@ -2,7 +2,7 @@
 
 from nlpilot_tui.core.events import Event, Nested, Notice, ToolFinished, ToolOutput, ToolStarted
 from nlpilot_tui.core.messages import ToolResult
-from nlpilot_tui.core.text import count
+from nlpilot_tui.core.text import count, one_line
 from nlpilot_tui.render.cards import MARGIN, Card, first_of
 from nlpilot_tui.render.diff import change_counts, diff_pieces
 from nlpilot_tui.render.documents import line_pieces, output_lines
@@ -25,10 +25,12 @@ class ToolCard(Card):
     def __init__(self, name: str, title: str, result: ToolResult | None = None) -> None:
         self.name = name
         self.title = title
-        self.result = result
+        self.result: ToolResult | None = None
         self._output = ""
         self._steps: dict[str, ToolCard] = {}  # a subagent's calls
         self._notice = ""
+        if result:
+            self.handle(ToolFinished(result))
 
     @property
     def source(self) -> str:
@@ -41,6 +43,7 @@ class ToolCard(Card):
                 self._output = (self._output + text)[-KEPT_OUTPUT:]
             case ToolFinished(result):
                 self.result, self.title, self._output, self._notice = result, result.title or self.title, "", ""
+                self.unfolded |= result.call_id.startswith("user_")  # whoever types a ! command wants its output
             case Nested(event=ToolStarted(call, title)):
                 self._steps[call.id] = ToolCard(call.name, title)
             case Nested(event=ToolFinished(result) as finished) if result.call_id in self._steps:
@@ -71,9 +74,9 @@ class ToolCard(Card):
             facts += [(f"+{added}", "success")] * bool(added) + [(f"−{removed}", "error")] * bool(removed)
         if words := self._facts():
             facts.append((" · ".join(words), "muted"))
-        spaced = tuple((f" {text}" if number else text, role) for number, (text, role) in enumerate(facts))
-        name, role = ((self.name, "muted bold"), "muted") if margin else ((self.name, "bold"), "")
-        return Title(self.title, mark, name, spaced, role, margin, clip=not self.unfolded)
+        if margin:
+            return Title(self.title, mark, (self.name, "muted bold"), tuple(facts), "muted", margin, most_rows=1)
+        return Title(self.title, mark, (self.name, "bold"), tuple(facts), most_rows=0 if self.unfolded else 3)
 
     def _facts(self) -> list[str]:
         facts = [count(len(self._steps), "step")] if self._steps else []
@@ -93,8 +96,10 @@ class ToolCard(Card):
     def _body(self) -> list[Piece]:
         result = self.result
         lines = output_lines(result.text if result else self._output or self._notice)
+        if result and lines[-1:] == [f"[exit code {result.exit_code}]"]:
+            lines.pop()  # the head says so
         if self.unfolded:
-            return line_pieces(lines, "muted", GUTTER)
+            return line_pieces(lines, "", GUTTER)
         if result is None:
             return [_clipped(line) for line in lines[-SHOWN_LINES:]]
         if result.status == "cancelled" or (result.status == "ok" and self.name in _READERS):
@@ -103,12 +108,13 @@ class ToolCard(Card):
             lines = lines[1:]  # the first only says that the file changed; any others are problems with it
         elif lines == ["(no output)"]:
             return []
-        if result.exit_code is not None and len(lines) > SHOWN_LINES + 1:  # a command's verdict comes last
+        is_command = result.exit_code is not None or (self.name == "bash" and len(lines) > 1)
+        if is_command and len(lines) > SHOWN_LINES + 1:  # its verdict comes last
             earlier = Line(f"… {count(len(lines) - SHOWN_LINES, 'earlier line')}", "muted italic", GUTTER)
             return [earlier, *map(_clipped, lines[-SHOWN_LINES:])]
-        if result.status != "ok" and result.exit_code is None:
+        if result.status != "ok" and not is_command:
             role = "error" if result.status == "error" else "muted"
-            return first_of([Line(line[:400], role, GUTTER) for line in lines], SHOWN_LINES, GUTTER)
+            return first_of([Line(one_line(line, 400), role, GUTTER) for line in lines], SHOWN_LINES, GUTTER)
         return first_of([_clipped(line) for line in lines], SHOWN_LINES, GUTTER)
 
 
@@ -125,4 +131,4 @@ def _extent(result: ToolResult) -> str:
     if result.images:
         return count(len(result.images), "image")
     text = result.text.strip()
-    return text.rstrip(".") if "\n" not in text and len(text) < 30 else count(text.count("\n") + 1, "line")
+    return one_line(text, 30).rstrip(".") if text.startswith("No ") else count(text.count("\n") + 1, "line")

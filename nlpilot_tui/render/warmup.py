@@ -1,11 +1,13 @@
 """Loads what drawing a first reply would otherwise wait for."""
 
+from nlpilot_tui.core.loading import loading
 from nlpilot_tui.render.highlight import highlighted
 from nlpilot_tui.render.inline import inline_spans
 
 
 def warm_up() -> None:
     """Blocks for some tens of milliseconds: call it in a thread, after the first paint."""
-    inline_spans("*warm*")
-    for language in ("python", "bash"):
-        highlighted("warm", language)
+    with loading():
+        inline_spans("*warm*")
+        for language in ("python", "bash"):
+            highlighted("warm", language)

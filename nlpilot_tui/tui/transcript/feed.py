@@ -42,6 +42,11 @@ class Feed:
     def last(self) -> int:
         return len(self._live) - 1
 
+    @property
+    def first(self) -> int:
+        self._past += self._older
+        return -len(self._past)
+
     def card(self, number: int) -> Card | None:
         if number >= 0:
             return self._live[number] if number < len(self._live) else None
@@ -85,6 +90,8 @@ class Feed:
                 self._live.append(PromptCard(message))
             case events.Notice():
                 self._live.append(NoticeCard(event))
+            case events.Shown(title, text, "markdown", pager=False, aside=True):
+                self._live.append(SummaryCard(text, title))
             case events.Shown(pager=False):
                 self._live.append(DocumentCard(event))
             case events.PlanChanged(plan):

@@ -1,7 +1,7 @@
 """Walks a feed's rows from any place, drawing only what it passes. Nothing knows the total height."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from nlpilot_tui.render.cards import Card
@@ -30,7 +30,9 @@ class Layout:
         self.feed = feed
         self.width = width
         self.palette = palette
-        self.rows_of = functools.lru_cache(CACHED_PIECES)(lambda piece: piece.draw(width, palette))
+        self.rows_of: Callable[[Piece], list[Row]] = functools.lru_cache(CACHED_PIECES)(
+            lambda piece: piece.draw(width, palette)
+        )
 
     @property
     def end(self) -> Place:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from nlpilot_tui.render.cards import Card
 from nlpilot_tui.render.rows import Row
 from nlpilot_tui.tui.transcript.layout import Layout, Place
 
@@ -20,21 +21,30 @@ class Search:
     def __init__(self, text: str) -> None:
         self.text = text
         self.current: Match | None = None
+        self._opened: set[Card] = set()
         self._pattern = re.compile(re.escape(text), re.IGNORECASE if text == text.lower() else 0)
         # Markup may stand between the words in a source, but hardly ever inside one.
         self._words = re.findall(r"[^\W_]+", text.lower()) or text.split()
 
     def advance(self, layout: Layout, backwards: bool) -> Match | None:
         """Go to the next match, around the ends. The first is the newest."""
-        current = self.current
-        if current is None:
-            found = self._matches(layout, layout.feed.last, backwards=True)
+        feed = layout.feed
+        if self.current is None:
+            found = self._matches(layout, feed.last, backwards=True)
         else:
-            onward = self._matches(layout, current.place.card, backwards)
-            beyond = (each for each in onward if _order(each) != _order(current) and (each < current) == backwards)
+            here = _order(self.current)
+            onward = self._matches(layout, self.current.place.card, backwards)
+            beyond = (each for each in onward if (_order(each) < here if backwards else _order(each) > here))
             found = itertools.chain(beyond, self._from_the_far_end(layout, backwards))
         self.current = next(found, None)
+        self.fold_again(but=feed.card(self.current.place.card) if self.current else None)
         return self.current
+
+    def fold_again(self, but: Card | None = None) -> None:
+        """Close the cards that were opened only to look inside."""
+        for card in self._opened - {but}:
+            card.unfold(False)
+        self._opened &= {but}
 
     def marks(self, place: Place, rows: list[Row]) -> Iterator[tuple[int, int, bool]]:
         """The columns of the matches in one of a piece's rows, and whether each is the current one."""
@@ -47,10 +57,7 @@ class Search:
                 yield row.column_of(left), row.column_of(right), current
 
     def _from_the_far_end(self, layout: Layout, backwards: bool) -> Iterator[Match]:
-        first = 0
-        while not backwards and layout.feed.card(first - 1):
-            first -= 1
-        yield from self._matches(layout, layout.feed.last if backwards else first, backwards)
+        yield from self._matches(layout, layout.feed.last if backwards else layout.feed.first, backwards)
 
     def _matches(self, layout: Layout, number: int, backwards: bool) -> Iterator[Match]:
         step = -1 if backwards else 1
@@ -58,7 +65,7 @@ class Search:
             if not card.hidden and self._may_be_in(card.source):
                 if card.foldable and not card.unfolded and not any(self._in_card(layout, number, step)):
                     card.unfold()
-                    card.unfold(any(self._in_card(layout, number, step)))
+                    self._opened.add(card)
                 yield from self._in_card(layout, number, step)
             number += step
 
@@ -83,7 +90,7 @@ def _order(match: Match) -> tuple[int, int, int]:
 
 def _joined(rows: list[Row]) -> tuple[str, list[int]]:
     """A piece's text before it was wrapped, and where each row starts in it."""
-    text, starts = "", []
+    text, starts = "", list[int]()
     for row in rows:
         text += row.joint if starts else ""
         starts.append(len(text))

@@ -13,7 +13,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from nlpilot_tui.config.themes import Theme
-from nlpilot_tui.core.events import Event, Nested, TextDelta, ThinkingDelta, ToolOutput, TranscriptReplaced, UserSaid
+from nlpilot_tui.core.events import Event, ReplyFinished, TranscriptReplaced, TurnFinished, UserSaid
 from nlpilot_tui.render.palette import Palette
 from nlpilot_tui.render.rows import Row
 from nlpilot_tui.tui.transcript.banner import BannerCard, DrawBanner
@@ -26,7 +26,7 @@ FRAME = 1 / 15  # seconds between paints while text streams
 WHEEL_ROWS = 3
 MARGIN = 1
 MORE_BELOW = " ↓ more below "
-_STREAMED = (TextDelta, ThinkingDelta, ToolOutput, Nested)
+_URGENT = (UserSaid, ReplyFinished, TurnFinished, TranscriptReplaced)
 Mark = tuple[int, int, str]  # columns, and their role
 
 
@@ -66,13 +66,10 @@ class Transcript(Widget):
             self._top = self._search = self._selection = self._pressed = None
         elif not self._rows.feed.handle(event):
             return
-        if isinstance(event, _STREAMED):
-            if self._due is None:
-                self._paint_in(self._painted_at + FRAME - time.monotonic())
-            return
-        if isinstance(event, UserSaid):
-            self._top = self._selection = None
-        self._paint_in(0)
+        if isinstance(event, _URGENT):
+            self._paint_in(0)
+        elif self._due is None:
+            self._paint_in(self._painted_at + FRAME - time.monotonic())
 
     def set_theme(self, theme: Theme) -> None:
         self._palette = Palette(theme)
@@ -98,6 +95,10 @@ class Transcript(Widget):
         self._top = None
         self._paint()
 
+    def scroll_to_start(self) -> None:
+        self._top = Place(self._rows.feed.first)
+        self._paint()
+
     def page(self, direction: int) -> None:
         """Up for -1, down for 1."""
         self.scroll_rows(direction * max(self._height - 2, 1))
@@ -113,6 +114,8 @@ class Transcript(Widget):
     def find(self, text: str, backwards: bool = False) -> bool:
         """Mark the text and go to its newest match or, given the same text again, the next. No text ends the search."""
         if not self._search or self._search.text != text:
+            if self._search and text:
+                self._search.fold_again()
             self._search = Search(text) if text else None
         match = self._search.advance(self._rows, backwards) if self._search else None
         if match and match.place not in [place for place, _ in self._visible()[:-1]]:
@@ -146,7 +149,7 @@ class Transcript(Widget):
     def on_mouse_move(self, event: events.MouseMove) -> None:
         if self._pressed and (self._selection or self._point(event.offset) != self._pressed):
             self._top = self._top or self._shown[0][0]
-            if event.y <= 0 or event.y >= self._height:
+            if event.y >= self._height or (event.y <= 0 and self._pressed.place != self._shown[0][0]):
                 self.scroll_rows(1 if event.y > 0 else -1)
             self._selection = Selection.between(self._pressed, self._point(event.offset))
             self._paint()
@@ -224,7 +227,7 @@ class Transcript(Widget):
             for y, (place, row) in enumerate(self._shown):
                 if marks := self._marks(place, row):
                     strips[y] = self._strip(self._marked(row.segments, marks))
-        if not self.following:
+        if not self.following and not self._pressed:
             start = Segment.adjust_line_length(rows[-1].segments, self._rows.width - len(MORE_BELOW), self._palette[""])
             strips[-1] = self._strip([*start, Segment(MORE_BELOW, self._palette["accent reverse"])])
         before, self._strips = self._strips, strips

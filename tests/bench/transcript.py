@@ -1,0 +1,95 @@
+"""Does the transcript's cost follow what is visible? Prints CPU times, and exits 1 if a target is missed."""
+
+import asyncio
+import gc
+import itertools
+import sys
+import time
+
+from textual import events
+
+from nlpilot_tui.core.events import TextDelta, TranscriptReplaced, TurnFinished
+from nlpilot_tui.core.messages import UserMessage
+from nlpilot_tui.render.warmup import warm_up
+from tests.support.drawing import said, showing
+
+SIZE = (120, 40)
+MOST_GROWTH = 1.5
+REPEATS = 5
+ANSWER = (
+    "## Step {0}\n\nThe **cache** calls `load` to read entry {0}, and keeps it until the window closes.\n\n"
+    "- One point about {0}\n- And another\n\n```python\n" + "value = load({0}) or default\n" * 12 + "```\n\n"
+    "| Name | Size |\n|---|--:|\n| entry {0} | {0} |\n"
+)
+SHAPES = {
+    "code block": ("```python\n", "value_{0} = load({0}) or 'default'\n"),
+    "table": ("| a | b |\n|---|---|\n", "| row {0} | some **bold** text |\n"),
+    "list": ("", "- item {0} with some **bold** text\n"),
+    "paragraph": ("", "word {0} and some **bold** text "),
+}
+
+
+def conversation(messages):
+    turns = ((UserMessage(f"Question {turn}"), said(ANSWER.format(turn))) for turn in range(messages // 2))
+    return list(itertools.chain.from_iterable(turns))
+
+
+async def milliseconds(app, action, times):
+    """The least mean over several rounds, with Textual's own work for each action."""
+    means = []
+    for _ in range(REPEATS):
+        started = time.process_time()
+        for number in range(times):
+            await action(number) if asyncio.iscoroutinefunction(action) else action(number)
+            await app.pilot.pause(0)
+            app.screen._compositor.render_full_update().render_segments(app.console)
+        means.append((time.process_time() - started) / times * 1e3)
+    return min(means)
+
+
+async def costs(messages):
+    records = conversation(messages)
+    async with showing(size=SIZE) as app:
+
+        async def resize(number):
+            await app.pilot.resize_terminal(SIZE[0] - 1 + number % 2, SIZE[1])
+
+        actions = {
+            "resume": lambda _: app.tell(TranscriptReplaced(records)),
+            "key": lambda _: app.post_message(events.Key("a", "a")),
+            "scroll": lambda number: app.view.page(1 if number % 4 > 1 else -1),
+            "resize": resize,
+            "delta": lambda number: app.tell(TextDelta(f"word {number}\n\n")),
+        }
+        gc.collect()
+        return {name: await milliseconds(app, action, 12) for name, action in actions.items()}
+
+
+async def stream_seconds(head, unit, size):
+    text = (head + "".join(map(unit.format, range(size // 20))))[:size]
+    async with showing(size=SIZE) as app:
+        started = time.process_time()
+        for start in range(0, size, 400):
+            app.tell(TextDelta(text[start : start + 400]))
+        app.tell(TurnFinished("finished"))
+        return time.process_time() - started
+
+
+async def main():
+    warm_up()
+    ratios = []
+    few, many = await costs(10), await costs(10_000)
+    print(f"{'ms of CPU':12}{'10 messages':>14}{'10,000':>10}{'ratio':>8}")
+    for name in few:
+        ratios.append(many[name] / few[name])
+        print(f"{name:12}{few[name]:14.2f}{many[name]:10.2f}{ratios[-1]:8.2f}")
+    print(f"\n{'s of CPU':12}{'50 KB':>14}{'200 KB':>10}{'per KB':>8}   (a paint every 400 characters)")
+    for name, shape in SHAPES.items():
+        small, large = await stream_seconds(*shape, 50_000), await stream_seconds(*shape, 200_000)
+        ratios.append(large / small / 4)
+        print(f"{name:12}{small:14.2f}{large:10.2f}{ratios[-1]:8.2f}")
+    return max(ratios) > MOST_GROWTH
+
+
+if __name__ == "__main__":
+    sys.exit(asyncio.run(main()))

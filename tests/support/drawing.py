@@ -1,0 +1,80 @@
+"""Draw pieces as plain text, and run a transcript alone in an app."""
+
+import contextlib
+
+from textual.app import App
+from textual.geometry import Region
+
+from nlpilot_tui.config.themes import load_theme
+from nlpilot_tui.core.events import ReplyFinished, TextDelta, ToolFinished, ToolStarted
+from nlpilot_tui.core.messages import AssistantMessage, Origin, Text, ToolCall, ToolResult
+from nlpilot_tui.render.palette import Palette
+from nlpilot_tui.render.pieces import draw
+from nlpilot_tui.tui.transcript.view import Transcript
+
+THEME = load_theme()
+PALETTE = Palette(THEME)
+ORIGIN = Origin("custom", "chat", "scripted")
+
+
+def drawn(pieces, width=40):
+    return [row.plain.rstrip() for row in draw(pieces, width, PALETTE)]
+
+
+def style_of(rows, text):
+    """The style of the first segment that holds this text."""
+    return next(segment.style for row in rows for segment in row.segments if text in segment.text)
+
+
+def said(text, **fields):
+    return AssistantMessage((Text(text),), ORIGIN, **fields)
+
+
+def reply(text, **fields):
+    return [TextDelta(text), ReplyFinished(said(text, **fields))]
+
+
+def tool(name, title, text, id="call", **fields):
+    return [ToolStarted(ToolCall(id, name), title), ToolFinished(ToolResult(id, name, text, title=title, **fields))]
+
+
+class TranscriptApp(App):
+    def __init__(self):
+        super().__init__()
+        self.view = Transcript(THEME)
+        self.copied = []
+
+    def compose(self):
+        yield self.view
+
+    def on_transcript_selected(self, message):
+        self.copied.append(message.text)
+
+    def tell(self, *events):
+        """Hand over events, and paint without waiting for the next frame."""
+        for event in events:
+            self.view.handle(event)
+        self.view._paint()
+
+    @property
+    def strips(self):
+        return self.view.render_lines(Region(0, 0, *self.view.outer_size))
+
+    @property
+    def lines(self):
+        return [strip.text[1:].rstrip() for strip in self.strips]
+
+    @property
+    def text(self):
+        return "\n".join(self.lines).strip("\n")
+
+    def where(self, text):
+        return next((line.index(text) + 1, y) for y, line in enumerate(self.lines) if text in line)
+
+
+@contextlib.asynccontextmanager
+async def showing(*events, size=(60, 12)):
+    app = TranscriptApp()
+    async with app.run_test(size=size) as app.pilot:
+        app.tell(*events)
+        yield app

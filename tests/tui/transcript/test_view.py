@@ -1,0 +1,166 @@
+from rich.cells import cell_len
+from rich.text import Text
+from textual import events as terminal
+
+from nlpilot_tui.config.themes import load_theme
+from nlpilot_tui.core.events import TextDelta, ThinkingDelta, TranscriptReplaced, UserSaid
+from nlpilot_tui.core.messages import UserMessage
+from tests.support.drawing import THEME, reply, said, showing, tool
+from tests.support.harness import until
+
+NUMBERED = "".join(f"- item {number}\n" for number in range(100))
+COMMAND = "tar" + " --exclude=some/folder" * 9
+
+
+async def drag(app, start, end):
+    await app.pilot.mouse_down(app.view, start)
+    await app.pilot.hover(app.view, end)
+    await app.pilot.mouse_up(app.view, end)
+    await app.pilot.pause()
+
+
+def marked(app, has):
+    return [segment.text for strip in app.strips[:-1] for segment in strip if has(segment.style)]
+
+
+async def test_deltas_are_painted_together_and_then_nothing_is_scheduled():
+    async with showing() as app:
+        for word in ("one ", "two ", "three"):
+            app.view.handle(TextDelta(word))
+        assert app.text == ""
+        await until(lambda: app.text == "  one two three")
+        assert app.view._due is None
+
+
+async def test_only_the_rows_that_changed_are_repainted(monkeypatch):
+    async with showing(TextDelta("one\n\ntwo")) as app:
+        dirty = []
+        monkeypatch.setattr(app.view, "refresh", dirty.append)
+        app.tell(TextDelta(" more"))
+        app.tell()
+        assert [(region.y, region.height) for region in dirty] == [(app.where("two more")[1], 1)]
+        monkeypatch.undo()
+
+
+async def test_it_holds_still_while_scrolled_up_and_follows_again_at_the_bottom():
+    async with showing(TextDelta(NUMBERED)) as app:
+        assert app.lines[-1] == "  • item 99"
+        app.view.page(-1)
+        held = app.lines
+        assert held[0] == "  • item 78" and held[-1].endswith("↓ more below")
+        app.tell(TextDelta("- new\n"))
+        assert app.lines == held
+        app.view.page(1)
+        app.view.page(1)
+        app.tell(TextDelta("- newer\n"))
+        assert app.lines[-1] == "  • newer"
+
+
+async def test_the_wheel_scrolls_and_a_click_on_the_sign_returns():
+    async with showing(*reply(NUMBERED)) as app:
+        app.post_message(terminal.MouseScrollUp(None, 1, 1, 0, 0, 0, False, False, False))
+        await until(lambda: app.lines[0] == "  • item 85")
+        await app.pilot.click(app.view, app.where("more below"))
+        assert app.lines[-1] == "  • item 99"
+
+
+async def test_a_resize_keeps_the_place_and_fills_every_row():
+    async with showing(*reply(NUMBERED.replace("item", "你好 👩‍👩‍👧 a longer item"))) as app:
+        app.view.page(-1)
+        await app.pilot.resize_terminal(24, 10)
+        assert "78" in "".join(app.lines[:2])
+        assert {cell_len(strip.text) for strip in app.strips} == {24}
+
+
+async def test_the_banner_stands_above_a_resumed_conversation_and_scrolls_away():
+    async with showing() as app:
+        app.view.set_banner(lambda width: [Text(f"{width} wide\x1b[2J", "bold")])
+        await until(lambda: app.text == "58 wide")
+        app.tell(TranscriptReplaced([UserMessage("First"), said(NUMBERED)]))
+        assert "wide" not in app.text
+        app.view.scroll_to_start()
+        assert app.text.startswith("58 wide\n\n▌ First")
+        app.tell(TranscriptReplaced([]))
+        assert app.text == "58 wide"
+
+
+async def test_thinking_unfolds_by_key_and_later_thinking_follows_suit():
+    async with showing(ThinkingDelta("one\n\ntwo"), *reply("Yes")) as app:
+        assert "two" not in app.text
+        assert app.view.toggle_thinking()
+        app.tell(ThinkingDelta("three\n\nfour"))
+        assert "┆ two" in app.text and "┆ three" in app.text
+        assert not app.view.toggle_thinking()
+        assert "two" not in app.text
+
+
+async def test_a_click_opens_a_card_under_the_pointer_and_closes_it():
+    async with showing(*reply(NUMBERED), *tool("view", "a.py", "inside\n" * 50), *reply("After")) as app:
+        before, head = app.lines, app.where("a.py")
+        await app.pilot.click(app.view, head)
+        assert app.where("a.py") == head and "inside" in app.text
+        await app.pilot.click(app.view, head)
+        assert app.lines == before and app.view.following
+
+
+async def test_a_wrapped_command_copies_as_its_source():
+    async with showing(*reply(f"Run:\n\n```sh\n{COMMAND}\n\tindented\n```"), size=(80, 12)) as app:
+        await drag(app, app.where("tar"), (79, app.where("indented")[1]))
+        assert app.copied == [f"{COMMAND}\n\tindented"]
+        assert marked(app, lambda style: style.bgcolor.name == THEME.selection)[-1] == "    indented"
+        await app.pilot.click(app.view, app.where("tar"), times=3)
+        await app.pilot.pause()
+        assert app.copied[-2:] == ["tar", COMMAND]
+
+
+async def test_a_selection_may_run_backwards_over_wide_characters_and_lists():
+    async with showing(*reply("你好 world\n\n- [x] one\n  - two three")) as app:
+        x, y = app.where("two")
+        await drag(app, (x + 2, y), (5, 1))
+        assert app.copied == ["好 world\n\n- [x] one\n  - two"]
+        app.view.clear_selection()
+        assert app.view.selected_text == ""
+
+
+async def test_a_selection_reaches_rows_that_have_scrolled_away():
+    async with showing(*reply(NUMBERED)) as app:
+        await app.pilot.mouse_down(app.view, (59, 11))
+        app.view.scroll_to_start()
+        await app.pilot.hover(app.view, (0, 1))
+        await app.pilot.mouse_up(app.view, (0, 1))
+        await app.pilot.pause()
+        assert app.copied == [NUMBERED.strip()]
+
+
+async def test_find_starts_at_the_newest_match_and_goes_round():
+    records = [said("Needle **one**"), said(NUMBERED), said("needle two"), said(NUMBERED)]
+    async with showing(TranscriptReplaced(records)) as app:
+        assert app.view.find("needle") and "needle two" in app.text
+        assert marked(app, lambda style: style.reverse) == ["needle"]
+        assert app.view.find("needle", backwards=True) and "Needle one" in app.text
+        assert app.view.find("needle", backwards=True) and "needle two" in app.text
+        assert app.view.find("needle") and "Needle one" in app.text
+        assert app.view.find("Needle one") and not app.view.find("Needle two")
+        assert not app.view.find("") and not marked(app, lambda style: style.reverse)
+
+
+async def test_find_sees_across_a_wrap_and_into_folded_cards():
+    told = [UserSaid(UserMessage("x" * 50 + " over there")), *tool("view", "a.py", "hidden [a=,"), *reply("End")]
+    async with showing(*told) as app:
+        assert app.view.find("[a=,") and "hidden" in app.text
+        assert app.view.find("over there") and "hidden" not in app.text
+        assert marked(app, lambda style: style.reverse) == ["over", "there"]
+
+
+async def test_a_new_theme_recolours_what_is_showing():
+    async with showing(*reply("Text")) as app:
+        app.view.set_theme(light := load_theme("light"))
+        assert {segment.style.bgcolor.name for strip in app.strips for segment in strip} == {light.background}
+
+
+async def test_no_color_leaves_no_hue_and_a_selection_still_shows(monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    async with showing(*reply("# Title\n```py\nreturn 1\n```")) as app:
+        await drag(app, app.where("Title"), (30, 1))
+        assert all(len(set(segment.style.color.get_truecolor())) == 1 for strip in app.strips for segment in strip)
+        assert marked(app, lambda style: style.reverse) == ["Title"]
