@@ -6,13 +6,9 @@ from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.store.log import sessions_dir
 
 
-def logs_in(folder: Path) -> list[Path]:
-    return list(folder.glob("*.jsonl"))
-
-
 def latest_session(root: Path) -> Path | None:
     """The session of this project that was written last."""
-    return max(logs_in(sessions_dir(root)), key=lambda path: path.stat().st_mtime_ns, default=None)
+    return max(sessions_dir(root).glob("*.jsonl"), key=lambda path: path.stat().st_mtime_ns, default=None)
 
 
 def find_session(wanted: str, root: Path) -> Path:
@@ -21,7 +17,7 @@ def find_session(wanted: str, root: Path) -> Path:
     everywhere = list(sessions_dir().glob("*/*.jsonl")) if wanted else []
     found = (
         [path for path in everywhere if path.stem == wanted]
-        or _named(wanted)
+        or _named(wanted, root)
         or [path for path in everywhere if path.stem.startswith(wanted)]
     )
     here = sessions_dir(root)
@@ -34,5 +30,9 @@ def find_session(wanted: str, root: Path) -> Path:
     return found[0]
 
 
-def _named(name: str) -> list[Path]:
-    return []
+def _named(name: str, root: Path) -> list[Path]:
+    """A name can be used again, and is copied with its session, so it means the newest."""
+    from nlpilot_tui.store.index import sessions_named
+
+    named = [summary.path for summary in sessions_named(name)] if name else []
+    return ([path for path in named if path.parent == sessions_dir(root)] or named)[:1]

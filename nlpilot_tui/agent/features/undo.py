@@ -1,0 +1,79 @@
+"""Put every changing call under undo cover, and tell the model what the user has undone."""
+
+import asyncio
+import contextlib
+import functools
+import re
+from typing import TYPE_CHECKING
+
+from nlpilot_tui.agent.feature import AskModel, Feature, RunTool, Step
+from nlpilot_tui.core.errors import NlpilotError
+from nlpilot_tui.core.messages import AssistantMessage, UserMessage
+from nlpilot_tui.core.tool import Output
+
+if TYPE_CHECKING:
+    from nlpilot_tui.workspace.undo.cover import Cover
+
+SEED_AFTER = 0.3  # seconds into a request: by then it has been sent, and there is only waiting to do
+JOB = "What a background job changes after its call has returned is not covered."
+GIT = "Commits, branches and the index stay as they are: undo never touches .git."
+
+
+class Undo(Feature):
+    order = 25
+    subagents = "shared"
+
+    @functools.cached_property
+    def cover(self) -> "Cover":
+        from nlpilot_tui.workspace.undo.cover import Cover
+
+        workspace = self.agent.workspace
+        return Cover(workspace.root, list(workspace.roots), self.agent.emit)
+
+    async def changed_files(self) -> list[str]:
+        """What this session's calls have changed, commands included, less what was undone."""
+        from nlpilot_tui.workspace.undo.history import net_of
+
+        session = self.agent.conversation.id
+        with contextlib.suppress(NlpilotError):
+            if self.cover.exists:
+                changes = await self.cover.run(lambda history: net_of(history.standing(session)))
+                return [change.name for change in changes if not change.name.endswith("/")]
+        return list(self.agent.conversation.changed_files)
+
+    async def before_turn(self, message: UserMessage) -> UserMessage:
+        conversation = self.agent.conversation
+        if conversation.messages and self.cover.exists:
+            with contextlib.suppress(NlpilotError):  # a broken store is reported with the next change
+                for news in await self.cover.run(lambda history: history.collect(conversation.id)):
+                    self.agent.remind(news)
+        return message
+
+    async def around_request(self, proceed: AskModel) -> AssistantMessage:
+        if self.agent.gate.mode in ("ask", "plan") or self.agent.settings.dry_run:
+            return await proceed()
+        timer = asyncio.get_running_loop().call_later(SEED_AFTER, lambda: self.cover.seed())
+        try:
+            return await proceed()
+        finally:
+            timer.cancel()
+
+    async def around_tool(self, step: Step, proceed: RunTool) -> Output:
+        # A subagent's own calls come through here one by one.
+        if step.grant.read_only or step.call.name == "delegate":
+            return await proceed()
+        from nlpilot_tui.workspace.undo.journal import Call
+
+        command = step.action.command
+        title = self.agent.redactor.stored(command or f"{step.call.name} {step.action.title}")
+        in_background = step.call.args.get("background") or re.search(r"(?<![&>|<])&(?![&>])", command)
+        notes = [note for note, due in ((JOB, in_background), (GIT, re.search(r"(?<![\w.])git\s", command))) if due]
+        call = Call(self.agent.conversation.id, title.encode(errors="replace").decode(), tuple(notes))
+        async with self.cover.around(call, step.grant.change) as bracket:
+            output = await proceed()
+            bracket.succeeded = not output.failed
+            return output
+
+    async def close(self) -> None:
+        if "cover" in vars(self):
+            await self.cover.close()

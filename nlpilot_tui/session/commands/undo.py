@@ -1,0 +1,112 @@
+"""Take back, redo and review what the agent changed."""
+
+import math
+from typing import TYPE_CHECKING
+
+from nlpilot_tui.agent.features.undo import Undo
+from nlpilot_tui.core.errors import NlpilotError
+from nlpilot_tui.core.events import Requested, Shown
+from nlpilot_tui.core.messages import ToolResult, UserMessage
+from nlpilot_tui.core.questions import Choice, Option
+from nlpilot_tui.core.records import Header, Record, Rewound
+from nlpilot_tui.core.text import count, one_line
+from nlpilot_tui.session.registry import command
+
+if TYPE_CHECKING:
+    from nlpilot_tui.session.session import Session
+    from nlpilot_tui.workspace.undo.history import History, Step
+
+PAGER_LINES = 200
+WHAT_TO_REWIND = (
+    Option("both", "Files and conversation"),
+    Option("conversation", "Conversation only", "The files stay as they are"),
+    Option("files", "Files only", "The conversation stays as it is"),
+)
+
+
+@command("undo")
+async def undo(session: "Session", argument: str) -> None:
+    """Revert the agent's latest changing tool call."""
+    from nlpilot_tui.workspace.undo import flows
+
+    agent = session.agent
+    session.say(await flows.undo(agent.feature(Undo).cover, session.channel, agent.conversation.id))
+
+
+@command("redo")
+async def redo(session: "Session", argument: str) -> None:
+    """Reverse the latest undo."""
+    from nlpilot_tui.workspace.undo import flows
+
+    session.say(await flows.redo(session.agent.feature(Undo).cover, session.agent.conversation.id))
+
+
+@command("rewind")
+async def rewind(session: "Session", argument: str) -> None:
+    """Go back to before an earlier prompt: files, conversation or both."""
+    from nlpilot_tui.workspace.undo import flows
+
+    records = session.agent.conversation.records()
+    prompts = {each.id: each for each in reversed(records) if isinstance(each, UserMessage)}
+    if not prompts:
+        raise NlpilotError("There is no earlier prompt to go back to.")
+    options = tuple(Option(each.id, one_line(each.text) or "(no text)") for each in prompts.values())
+    prompt = prompts.get(await session.channel.ask(Choice("Go back to before which prompt?", options)) or "")
+    what = prompt and await session.channel.ask(Choice("What should go back?", WHAT_TO_REWIND))
+    if prompt is None or not what:
+        return None
+    if what == "conversation":
+        return await _rewind_conversation(session, prompt, files_kept=True)
+    steps = await _steps_since(session, records, prompt)
+    changing = [step for step in steps if step.size]
+    question = f"Undo {count(len(changing), 'call')}?"
+    if not all(step.call.exact for step in changing) and not await flows.confirm(session.channel, question, steps):
+        return session.say(flows.DECLINED)
+    cover, report = session.agent.feature(Undo).cover, None
+    if changing:
+        report = await flows.move(cover, changing, back=True, tell=what == "files")
+    if what == "both":
+        await _rewind_conversation(session, prompt, files_kept=bool(report and not report.whole))
+    return session.say(report.or_raise() if report else "No covered file has changed since that prompt.")
+
+
+@command("diff")
+async def diff(session: "Session", argument: str) -> None:
+    """Show the net change that this session has made to the files."""
+    from nlpilot_tui.workspace.undo.review import net_diff
+
+    agent = session.agent
+    steps = await _steps_since(session, agent.conversation.records(), None)
+    cover, hidden = agent.feature(Undo).cover, agent.workspace.secrets.covers
+    text = await cover.run(lambda history: net_diff(history.store, steps, hidden)) if steps else ""
+    if text:
+        shown = agent.redactor.keys(text)
+        session.emit(Shown("Changes in this session", shown, "diff", pager=text.count("\n") > PAGER_LINES))
+    else:
+        session.say("This session has not changed any file.")
+
+
+async def _steps_since(session: "Session", records: list[Record], prompt: UserMessage | None) -> list["Step"]:
+    """The standing steps of this session and, up to the moment of copying, of the one that it is a copy of."""
+    own, since = session.agent.conversation.id, prompt.time if prompt else 0
+    spans = [(each.copied_from, each.created) for each in records if isinstance(each, Header) and each.copied_from]
+
+    def find(history: "History") -> tuple[list["Step"], bool]:
+        steps = [step for name, until in [*spans, (own, math.inf)] for step in history.standing(name, since, until)]
+        return steps, any(map(history.knows, [own, *(name for name, _ in spans)]))
+
+    cover = session.agent.feature(Undo).cover
+    steps, known = await cover.run(find) if cover.exists else ([], False)
+    later = records[records.index(prompt) :] if prompt else records
+    if not known and any(isinstance(each, ToolResult) and each.changed for each in later):
+        raise NlpilotError("This session changed files, but their snapshots are missing from this folder's undo store.")
+    return steps
+
+
+async def _rewind_conversation(session: "Session", prompt: UserMessage, *, files_kept: bool) -> None:
+    conversation = session.agent.conversation
+    conversation.append(Rewound(prompt.id))
+    session.replace_conversation(conversation, conversation.records())
+    if files_kept and (changed := await session.agent.feature(Undo).changed_files()):
+        session.agent.remind(f"Files may hold later changes than this conversation shows: {', '.join(changed[:20])}.")
+    session.emit(Requested("draft", prompt.text))

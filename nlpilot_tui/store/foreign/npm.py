@@ -1,0 +1,56 @@
+"""The npm nlpilot: `~/.nlpilot/sessions/<cwdHash>/<id>.json`, one document with the messages of the AI SDK."""
+
+import contextlib
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from nlpilot_tui.config import paths
+from nlpilot_tui.core.messages import Json, Text, Thinking
+from nlpilot_tui.store.foreign.reader import MALFORMED, Reader, blocks_of, decoded, text_of
+
+
+class NpmReader(Reader):
+    source, program = "npm-nlpilot", "the npm nlpilot"
+
+    @classmethod
+    def files(cls, project: Path | None) -> Iterable[Path]:
+        found = paths.npm_dir().glob(f"sessions/{paths.folder_key(project) if project else '*'}/*.json")
+        return (path for path in found if not path.name.endswith(".display.json"))
+
+    def events(self) -> Iterator[Any]:
+        document = decoded(self.path.read_bytes())
+        if not isinstance(document, dict) or not isinstance(document.get("messages"), list):
+            return iter([None])
+        with contextlib.suppress(*MALFORMED):
+            self.describe(cwd=document.get("cwd"), name=document.get("name"), model=document.get("modelName"))
+            self.time = self.summary.created = document["createdAt"] / 1000
+        messages = document.pop("messages")
+        self.raw.append(document)
+        return iter(messages)
+
+    def take(self, event: Json) -> bool:
+        if event["role"] == "user":
+            self.user(text_of(event["content"]))
+        elif event["role"] in ("assistant", "tool"):
+            for part in blocks_of(event["content"]):
+                self.skipped += not self._part(part)
+        return event["role"] in ("user", "assistant", "tool", "system")
+
+    def _part(self, part: Json) -> bool:
+        match part["type"]:
+            case "text":
+                self.assistant(Text(part["text"]))
+            case "reasoning":
+                self.assistant(Thinking(part["text"]))
+            case "tool-call":
+                self.call(part["toolCallId"], part["toolName"], part.get("input"))
+            case "tool-result":
+                value, failed = part["output"].get("value"), part["output"]["type"].startswith("error")
+                denied = isinstance(value, dict) and value.get("denied")
+                text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+                self.result(part["toolCallId"], text, "denied" if denied else "error" if failed else "ok")
+            case _:
+                return False
+        return True

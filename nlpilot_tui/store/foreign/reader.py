@@ -1,0 +1,162 @@
+"""What the readers share: going through a file's events, and building our own records from them."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any, ClassVar
+
+import msgspec
+from msgspec.structs import replace
+
+from nlpilot_tui.core.messages import (
+    AssistantMessage,
+    Image,
+    Json,
+    Origin,
+    Part,
+    ResultStatus,
+    ToolCall,
+    ToolResult,
+    UserMessage,
+)
+from nlpilot_tui.core.records import Record
+from nlpilot_tui.core.text import one_line
+from nlpilot_tui.store.summary import SessionSummary
+
+# What a field that is missing or of another kind raises.
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
+
+
+class Reader:
+    """One session of one program. A subclass says where the files are, and what each event means."""
+
+    source: ClassVar[str]
+    program: ClassVar[str]
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.summary = SessionSummary(self.id_of(path), str(path), path.stat().st_mtime, source=self.source)
+        self.records: list[Record] = []
+        self.raw: list[Any] = []
+        self.skipped = 0
+        self.time = 0.0  # of the event being read
+        self._prompts: list[int] = []  # where each is in `records`
+        self._calls: dict[str, ToolCall] = {}
+        self._call_count = 0
+
+    @classmethod
+    def files(cls, project: Path | None) -> Iterable[Path]:
+        """Every session file that may belong to the project."""
+        raise NotImplementedError
+
+    @classmethod
+    def id_of(cls, path: Path) -> str:
+        return path.stem
+
+    def take(self, event: Json) -> bool:
+        """False for an event of an unknown kind."""
+        raise NotImplementedError
+
+    def events(self) -> Iterator[Any]:
+        with self.path.open("rb") as lines:
+            yield from map(decoded, filter(bytes.strip, lines))
+
+    def read(self, *, only_start: bool = False, project: Path | None = None) -> "Reader":
+        """`only_start` stops once there is enough for a list, or once this is plainly another project's."""
+        for event in self.events():
+            if event is not None:
+                self.raw.append(event)
+            try:
+                if stamp := event.get("timestamp"):
+                    self.time = datetime.fromisoformat(stamp).timestamp()
+                    self.summary.created = self.summary.created or self.time
+                self.skipped += not self.take(event)
+            except MALFORMED:
+                self.skipped += 1
+            if only_start and (self.summary.title or (self.summary.cwd and not self.belongs_to(project))):
+                break
+        return self
+
+    def belongs_to(self, project: Path | None) -> bool:
+        return project is None or (bool(self.summary.cwd) and Path(os.path.realpath(self.summary.cwd)) == project)
+
+    @property
+    def prompt_count(self) -> int:
+        return len(self._prompts)
+
+    def describe(self, **facts: Any) -> None:
+        """Set those fields of the summary that the event has a value for."""
+        for name, value in facts.items():
+            if value:
+                setattr(self.summary, name, _text(value).replace("\0", ""))
+
+    def user(self, text: str, images: Iterable[Image] = ()) -> None:
+        message = UserMessage(_text(text), images=tuple(images), id=f"{len(self.raw):08x}", time=self.time)
+        if message.text.strip() or message.images:
+            self._prompts.append(len(self.records))
+            self.records.append(message)
+            self.summary.title = self.summary.title or one_line(text) or "(an image)"
+
+    def assistant(self, part: Part) -> None:
+        """Parts that follow one another make one reply."""
+        if not isinstance(part, ToolCall) and not _text(part.text).strip():
+            return
+        if self.records and isinstance(last := self.records[-1], AssistantMessage):
+            self.records[-1] = replace(last, parts=(*last.parts, part))
+        else:
+            # No provider has this name, so nothing here is ever replayed as signed.
+            self.records.append(AssistantMessage((part,), Origin(self.source, "chat", self.summary.model)))
+
+    def call(self, call_id: str, name: str, args: Any) -> None:
+        """Ids and names are rewritten so that every vendor accepts them."""
+        if isinstance(args, str) and isinstance(parsed := decoded(args.encode()), dict):
+            args = parsed
+        self._call_count += 1
+        call = self._calls[call_id] = ToolCall(
+            f"imported_{self._call_count}",
+            re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "tool",
+            args if isinstance(args, dict) else {"input": args} if args else {},
+        )
+        self.assistant(call)
+
+    def result(self, call_id: str, text: str, status: ResultStatus = "ok", images: Iterable[Image] = ()) -> None:
+        call = self._calls.pop(call_id)
+        title = one_line(next((value for value in call.args.values() if isinstance(value, str)), ""))
+        self.records.append(ToolResult(call.id, call.name, _text(text) or "(no output)", status, tuple(images), title))
+
+    def rewind(self, prompts: int) -> None:
+        """The user went back: keep only this many prompts, and what followed them."""
+        if 0 <= prompts < len(self._prompts):
+            del self.records[self._prompts[prompts] :], self._prompts[prompts:]
+
+
+def decoded(data: bytes) -> Any:
+    """None if it is no JSON. JavaScript cuts strings inside surrogate pairs, which we can neither store nor send."""
+    try:
+        return json.loads(json.dumps(json.loads(data), ensure_ascii=False).encode(errors="replace"))
+    except MALFORMED:
+        return None
+
+
+def blocks_of(content: Any) -> list[Json]:
+    """Content is a string or a list of typed blocks."""
+    return [{"type": "text", "text": content}] if isinstance(content, str) else list(content or ())
+
+
+def text_of(content: Any) -> str:
+    return "\n".join(block["text"] for block in blocks_of(content) if "text" in block)
+
+
+def image(media_type: Any, base64: Any) -> Image:
+    return Image(_text(media_type), _text(base64))
+
+
+def home_of(variable: str, folder: str) -> Path:
+    return Path(os.environ.get(variable) or Path.home() / folder).expanduser()
+
+
+def _text(value: Any) -> str:
+    return msgspec.convert(value, str)

@@ -1,0 +1,113 @@
+"""Find other agents' sessions, and copy one into a session of our own."""
+
+import contextlib
+from collections.abc import Iterable
+from pathlib import Path
+
+from nlpilot_tui.core.errors import NlpilotError
+from nlpilot_tui.core.messages import Frozen, Reminder
+from nlpilot_tui.core.records import Header, Named, Record
+from nlpilot_tui.core.text import count
+from nlpilot_tui.store.finding import find_session
+from nlpilot_tui.store.foreign.claude import ClaudeReader
+from nlpilot_tui.store.foreign.codex import CodexReader
+from nlpilot_tui.store.foreign.copilot import CopilotReader
+from nlpilot_tui.store.foreign.npm import NpmReader
+from nlpilot_tui.store.foreign.reader import Reader
+from nlpilot_tui.store.index import list_sessions
+from nlpilot_tui.store.log import Redact, SessionLog, read_log
+from nlpilot_tui.store.summary import SessionSummary
+
+READERS: dict[str, type[Reader]] = {kind.source: kind for kind in (NpmReader, CopilotReader, ClaudeReader, CodexReader)}
+
+
+class Imported(Frozen, frozen=True):
+    path: Path
+    origin: str
+    skipped: int
+
+    def __str__(self) -> str:
+        skipped = f", skipping {count(self.skipped, 'unknown or damaged record')}" if self.skipped else ""
+        return f"Imported {self.origin} as {self.path.stem}{skipped}."
+
+
+def list_foreign(project: Path | None, source: str | None = None) -> list[SessionSummary]:
+    """Those that hold a prompt, the newest first. Only the start of each file is read."""
+    found = []
+    for kind in _readers(source):
+        for path in filter(Path.is_file, kind.files(project)):
+            with contextlib.suppress(OSError):
+                reader = kind(path).read(only_start=True, project=project)
+                if reader.summary.title and reader.belongs_to(project):
+                    found.append(reader.summary)
+    return sorted(found, key=lambda summary: -summary.updated)
+
+
+def not_yet_imported(project: Path, source: str | None = None) -> list[SessionSummary]:
+    """The project's foreign sessions, less those that have not changed since they were copied."""
+    copied: dict[str, float] = {}
+    for own in list_sessions(project):
+        copied[own.copied_from] = max(own.created, copied.get(own.copied_from, 0))
+    return [each for each in list_foreign(project, source) if each.updated > copied.get(origin_of(each), 0)]
+
+
+def origin_of(summary: SessionSummary) -> str:
+    return f"{summary.source}:{summary.id}"
+
+
+def read_foreign(wanted: str, source: str | None = None) -> Reader | None:
+    """By `id` or `source:id`, or by the start of an id."""
+    if (named := wanted.partition(":"))[0] in READERS:
+        source, _, wanted = named
+    files = [(kind, path) for kind in _readers(source) for path in kind.files(None) if wanted and path.is_file()]
+    found = [(kind, path) for kind, path in files if kind.id_of(path).startswith(wanted)]
+    exact = [(kind, path) for kind, path in found if kind.id_of(path) == wanted]
+    if len(found) > 1 and not exact:
+        raise NlpilotError(f"“{wanted}” fits {len(found)} sessions. Give a whole id.")
+    return next((kind(path).read() for kind, path in exact or found), None)
+
+
+def find_any_session(wanted: str, project: Path) -> Path | Reader:
+    """Our own log if one fits, and else another agent's session."""
+    try:
+        return find_session(wanted, project)
+    except NlpilotError:
+        if reader := read_foreign(wanted):
+            return reader
+        raise
+
+
+def import_foreign(reader: Reader, project: Path, redact: Redact) -> Imported:
+    origin = origin_of(reader.summary)
+    if not reader.summary.title:
+        raise NlpilotError(f"{reader.path} holds no prompt, so there is nothing to import.")
+    name = [Named(reader.summary.name)] if reader.summary.name else []
+    handover = Reminder(f"The conversation so far was with {reader.program}. Use only the tools that you have now.")
+    return Imported(_save(project, redact, [*name, *reader.records, handover], origin), origin, reader.skipped)
+
+
+def import_file(path: Path, project: Path, redact: Redact, source: str | None = None) -> Imported:
+    """An exported log, or any source's file."""
+    if path.is_dir():
+        path /= "events.jsonl"
+    if not path.is_file():
+        raise NlpilotError(f"{path} is not a session file.")
+    records, damaged = read_log(path)
+    if records and isinstance(header := records[0], Header):
+        return Imported(_save(project, redact, records, header.id), path.name, damaged)
+    for kind in _readers(source):
+        if (reader := kind(path).read()).summary.title:
+            return import_foreign(reader, project, redact)
+    raise NlpilotError(f"{path} holds no session that can be read. `nlpilot sessions export --format jsonl` makes one.")
+
+
+def _save(project: Path, redact: Redact, records: Iterable[Record], origin: str) -> Path:
+    with contextlib.closing(SessionLog.create(project, redact, records, origin)) as log:
+        log.flush()
+        return log.path
+
+
+def _readers(source: str | None) -> list[type[Reader]]:
+    if source and source not in READERS:
+        raise NlpilotError(f"There is no source “{source}”. The others' names are {', '.join(READERS)}.")
+    return [READERS[source]] if source else list(READERS.values())

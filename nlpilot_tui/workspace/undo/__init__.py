@@ -1,0 +1,1 @@
+"""Undo by content: what each changing call did to the files, kept in a store of our own."""

@@ -1,0 +1,139 @@
+"""Undo cover for async code: one worker thread owns the store, and brackets calls with it."""
+
+import asyncio
+import contextlib
+import sqlite3
+import threading
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from nlpilot_tui.core.errors import NlpilotError
+from nlpilot_tui.core.events import Emit, Notice, Progress
+from nlpilot_tui.core.tool import FileChange
+from nlpilot_tui.workspace.undo.expiry import tidy
+from nlpilot_tui.workspace.undo.history import History
+from nlpilot_tui.workspace.undo.journal import HEARTBEAT, Call, Journal
+from nlpilot_tui.workspace.undo.snapshot import Limits
+from nlpilot_tui.workspace.undo.store import DATABASE, Store, store_dir
+
+T = TypeVar("T")
+LIMITS = Limits()
+
+
+class Bracket(msgspec.Struct):
+    number: int = 0
+    succeeded: bool = False
+
+
+class Cover:
+    def __init__(self, root: Path, roots: list[Path], emit: Emit, limits: Limits = LIMITS) -> None:
+        self._root, self._roots, self._emit, self._limits = root, roots, emit, limits
+        self._worker = ThreadPoolExecutor(1, "undo")
+        self._history: History | None = None
+        self._stop_seeding = threading.Event()
+        self._warned: set[str] = set()
+        self._seeded = False
+
+    @property
+    def exists(self) -> bool:
+        return (store_dir(self._root) / DATABASE).exists()
+
+    async def run(self, work: Callable[[History], T]) -> T:
+        """Work that has been handed over is done, even if the caller is cancelled."""
+        self._stop_seeding.set()
+        return await asyncio.shield(asyncio.wrap_future(self._worker.submit(self._run, work)))
+
+    def seed(self) -> None:
+        """Start the first snapshot. It gives way to any other work, and keeps what it has done."""
+
+        def work(history: History) -> None:
+            history.journal.seed(stop)
+            self._seeded = not stop.is_set()
+            if self._seeded:
+                tidy(history.store, self._limits)
+
+        if not self._seeded:
+            self._stop_seeding.set()
+            stop = self._stop_seeding = threading.Event()
+            self._worker.submit(self._run, work)  # a failure comes up again, and is reported, with the first change
+
+    @contextlib.asynccontextmanager
+    async def around(self, call: Call, edit: FileChange | None = None) -> AsyncIterator[Bracket]:
+        """Record what the body changes, however it ends. If the store fails, the body runs with a warning."""
+        bracket, stop = Bracket(), threading.Event()
+
+        def begin(history: History) -> tuple[str, ...]:
+            if edit:
+                bracket.number = history.journal.begin_edit(call, edit)
+                return ()
+            bracket.number, gaps = history.journal.begin_command(call, stop)
+            self._seeded |= not stop.is_set()
+            return gaps
+
+        def finish(history: History) -> tuple[str, ...]:
+            history.journal.finish(bracket.number, succeeded=bracket.succeeded)
+            tidy(history.store, self._limits)
+            return ()
+
+        heart = asyncio.create_task(self._beat())
+        try:
+            await self._or_warn(begin)
+            yield bracket
+        finally:
+            stop.set()
+            heart.cancel()
+            await self._or_warn(finish)
+
+    async def close(self) -> None:
+        self._stop_seeding.set()
+        await asyncio.wrap_future(self._worker.submit(self._close))
+        self._worker.shutdown()
+
+    async def _beat(self) -> None:
+        while True:
+            await asyncio.sleep(HEARTBEAT)
+            if history := self._history:
+                with contextlib.suppress(OSError):
+                    history.store.sign_of_life(history.store.owner).touch(0o600)
+
+    async def _or_warn(self, work: Callable[[History], tuple[str, ...]]) -> None:
+        loop = asyncio.get_running_loop()
+        slow = loop.call_later(1, self._emit, Progress("Taking a snapshot for undo"))
+        try:
+            warnings = await self.run(work)
+        except NlpilotError as error:
+            warnings = (f"This change cannot be undone. {error}",)
+        finally:
+            slow.cancel()
+            if loop.time() >= slow.when():
+                self._emit(Progress(""))
+        for warning in warnings:
+            if warning not in self._warned:
+                self._warned.add(warning)
+                self._emit(Notice(warning, "warning"))
+
+    def _run(self, work: Callable[[History], T]) -> T:
+        try:
+            if not self.exists:
+                self._close()  # it was deleted under us
+            if self._history is None:
+                self._history = History(Journal(Store(self._root), self._roots, self._limits))
+            return work(self._history)
+        except (sqlite3.OperationalError, OSError) as error:
+            raise NlpilotError(f"The undo store in {store_dir(self._root)} cannot be used ({error}).") from error
+        except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
+            self._close()
+            for file in store_dir(self._root).glob(f"{DATABASE}*"):
+                file.unlink()
+            raise NlpilotError(
+                "The undo store was damaged and its snapshots are lost. A new one takes over."
+            ) from error
+
+    def _close(self) -> None:
+        if self._history:
+            self._history.store.close()
+            self._history = None

@@ -1,0 +1,116 @@
+"""The recorded steps: find them, undo and redo them, and sum them up."""
+
+import math
+from collections.abc import Iterable
+
+from nlpilot_tui.core.errors import NlpilotError
+from nlpilot_tui.core.messages import Frozen
+from nlpilot_tui.core.text import one_line
+from nlpilot_tui.workspace.undo import restore
+from nlpilot_tui.workspace.undo.journal import Call, Journal, decode_call, decode_changes
+from nlpilot_tui.workspace.undo.state import Change
+
+
+class Step(Frozen, frozen=True):
+    id: int
+    call: Call
+    size: int  # how many paths it changed
+    undone: int  # 0 while it stands, -1 if it cannot be redone, else the number of the undo that took it back
+    changes: list[Change]  # fewer than `size` once they have expired
+
+
+class Outcome(Frozen, frozen=True):
+    done: list[str]
+    left: dict[str, str]  # the reason, by name
+
+
+class History:
+    def __init__(self, journal: Journal) -> None:
+        self.journal, self.store = journal, journal.store
+        self._db = journal.store.db
+
+    def knows(self, session: str) -> bool:
+        return bool(self._db.execute("SELECT 1 FROM steps WHERE session = ? AND size", (session,)).fetchone())
+
+    def latest(self, session: str) -> list[Step]:
+        """The newest standing step that changed something, then the ones after it that changed nothing.
+
+        A session that has changed nothing, such as one that has just started, reaches the whole project's steps.
+        """
+        self.journal.recover()
+        scope = self._scope(session)
+        newest = "SELECT coalesce(max(id), 0) FROM steps WHERE undone = 0 AND size AND ?1 IN ('', session)"
+        return self._steps(f"undone = 0 AND ?1 IN ('', session) AND id >= ({newest})", scope)
+
+    def last_undone(self, session: str) -> list[Step]:
+        scope = self._scope(session)
+        return self._steps("undone = (SELECT max(undone) FROM steps WHERE undone > 0 AND ?1 IN ('', session))", scope)
+
+    def standing(self, session: str, since: float = 0, until: float = math.inf) -> list[Step]:
+        self.journal.recover()
+        return self._steps("session = ? AND undone = 0 AND time BETWEEN ? AND ?", session, since, until)
+
+    def is_in_use_elsewhere(self, step: Step) -> bool:
+        with self.store.transaction():
+            return step.call.owner != self.store.owner and self.store.is_alive(step.call.owner)
+
+    def move(self, steps: list[Step], *, back: bool) -> Outcome:
+        """Undo or redo steps, given oldest first."""
+        if any(len(step.changes) < step.size for step in steps):
+            raise NlpilotError("The snapshots for that have expired or are missing, so no file was changed.")
+        self.journal.catch_up()
+        done: dict[str, None] = {}
+        left: dict[str, str] = {}
+        with self.store.transaction():
+            (number,) = self._db.execute("SELECT max(max(undone), 0) + 1 FROM steps").fetchone()
+            for step in steps:
+                row = (number if back else 0, step.id, step.undone)
+                if not self._db.execute("UPDATE steps SET undone = ? WHERE id = ? AND undone = ?", row).rowcount:
+                    raise NlpilotError("Another nlpilot got there first, so no file was changed. Look, then try again.")
+            for step in reversed(steps) if back else steps:
+                changes = [change.reversed() if back else change for change in net(step.changes)]
+                failed = restore.apply(self.store, changes)
+                left |= {change.name: reason for change, reason in failed.items()}
+                done |= {change.name: None for change in changes if change not in failed}
+            self.journal.catch_up(ours=True)
+        return Outcome(sorted(name for name in done if name not in left), left)
+
+    def post(self, sessions: Iterable[str], text: str) -> None:
+        """Leave word for the models of these sessions, which may be closed or in another process."""
+        self._db.executemany("INSERT INTO news VALUES (?, ?)", [(session, text) for session in sessions])
+
+    def collect(self, session: str) -> list[str]:
+        news = self._db.execute("SELECT rowid, text FROM news WHERE session = ? ORDER BY 1", (session,)).fetchall()
+        self._db.executemany("DELETE FROM news WHERE rowid = ?", [(row,) for row, _ in news])
+        return [text for _, text in news]
+
+    def _scope(self, session: str) -> str:
+        return session if self.knows(session) else ""
+
+    def _steps(self, condition: str, *values: object) -> list[Step]:
+        rows = self._db.execute(f"SELECT id, call, size, undone FROM steps WHERE {condition} ORDER BY id", values)
+        return [
+            Step(number, decode_call(call), size, undone, self._changes(number) if size else [])
+            for number, call, size, undone in rows.fetchall()
+        ]
+
+    def _changes(self, step: int) -> list[Change]:
+        rows = self._db.execute("SELECT changes FROM changes WHERE step = ? ORDER BY rowid", (step,))
+        return [change for (batch,) in rows for change in decode_changes(batch)]
+
+
+def net(changes: Iterable[Change]) -> list[Change]:
+    """One change for each path, from its first state to its last."""
+    merged: dict[bytes, Change] = {}
+    for change in changes:
+        merged[change.path] = Change(change.path, merged.get(change.path, change).before, change.after)
+    return [each for _, each in sorted(merged.items()) if each.before != each.after or not each.covered]
+
+
+def net_of(steps: Iterable[Step]) -> list[Change]:
+    return net(change for step in steps for change in step.changes)
+
+
+def title_of(steps: list[Step]) -> str:
+    more = f" and {len(steps) - 1:,} more" if len(steps) > 1 else ""
+    return f"`{one_line(steps[-1].call.title)}`{more}"
