@@ -4,10 +4,10 @@ import os
 
 from nlpilot_tui.agent.connections import Connections
 from nlpilot_tui.agent.login import log_in
-from nlpilot_tui.config.catalog import known_models
-from nlpilot_tui.config.endpoints import configured_providers, lack
+from nlpilot_tui.config.endpoints import has_key, lack, likely_provider, own_address
 from nlpilot_tui.config.keys import STARTING_KEY
 from nlpilot_tui.config.providers import PROVIDERS
+from nlpilot_tui.config.settings import Settings
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.events import Notice
 
@@ -17,15 +17,6 @@ No model is set up. Do one of these:
   export ANTHROPIC_API_KEY=...        or OPENAI_API_KEY, GEMINI_API_KEY, GROQ_API_KEY, OPENROUTER_API_KEY
   nlpilot set openai --stdin          store a key
   nlpilot --provider custom --base-url URL --model ID"""
-# Only prefixes that one vendor alone uses: a plain `sk-` could be anyone's.
-KEY_PREFIXES = {
-    "sk-ant-": "anthropic",
-    "sk-proj-": "openai",
-    "AIza": "google",
-    "gsk_": "groq",
-    "sk-or-": "openrouter",
-    "nvapi-": "nvidia",
-}
 
 
 async def first_run(connections: Connections, model: str = "") -> tuple[str, str]:
@@ -35,8 +26,8 @@ async def first_run(connections: Connections, model: str = "") -> tuple[str, str
     if settings.provider:
         if not (problem := lack(settings.provider, settings)):
             return settings.provider, model
-    elif found := _by_key(connections, model) or await _by_server(connections):
-        channel.emit(Notice(f"Using {found}, which was found on this machine. `nlpilot login` chooses another."))
+    elif found := likely_provider(settings, model) or await nearby_server(settings):
+        channel.emit(Notice(f"Using {found}, since {_sign(found, settings)}. `nlpilot login` sets up another."))
         return found, model
     elif os.environ.get(STARTING_KEY):
         problem = f"{STARTING_KEY} is set, but not whose it is. Pass --provider NAME, or set NLPILOT_PROVIDER."
@@ -47,23 +38,18 @@ async def first_run(connections: Connections, model: str = "") -> tuple[str, str
     raise ConfigError(problem)
 
 
-def _by_key(connections: Connections, model: str) -> str | None:
-    settings, key = connections.settings, os.environ.get(STARTING_KEY, "").strip()
-    if owner := next((name for prefix, name in KEY_PREFIXES.items() if key.startswith(prefix)), None):
-        settings.provider = owner
-        return owner
-    ready = configured_providers(settings)
-    offering = (name for name in ready if connections.info(name, model).id in (each.id for each in known_models(name)))
-    # A team's access key is set for nlpilot alone, so it says more than a vendor's variable does.
-    return "gateway" if "gateway" in ready else next(offering, None) or next(iter(ready), None)
-
-
-async def _by_server(connections: Connections) -> str | None:
+async def nearby_server(settings: Settings) -> str | None:
+    """The provider of a model server on this machine. Its address then holds for these settings."""
     from nlpilot_tui.providers.local_probe import find_server
 
-    found = await find_server(connections.settings.local_servers)
-    if found is None:
-        return None
-    if found.base_url != PROVIDERS[found.provider].base_url:
-        connections.settings.of(found.provider).base_url = found.base_url
-    return found.provider
+    found = await find_server(settings.local_servers)
+    if found and found.base_url != PROVIDERS[found.provider].base_url:
+        settings.of(found.provider).base_url = found.base_url
+    return found.provider if found else None
+
+
+def _sign(name: str, settings: Settings) -> str:
+    if has_key(name, settings):
+        return "there is a key for it"
+    address = own_address(name, settings) or PROVIDERS[name].base_url
+    return f"it is at {address}" if address else "it is set up"

@@ -6,8 +6,8 @@ import copy
 from msgspec.structs import replace
 
 from nlpilot_tui.agent.connections import Connections
-from nlpilot_tui.config.catalog import cost, known_models
-from nlpilot_tui.config.endpoints import configured_providers, lack, own_address
+from nlpilot_tui.config.catalog import cost
+from nlpilot_tui.config.endpoints import configured_providers, lack, offers, own_address
 from nlpilot_tui.config.keys import readable_keys
 from nlpilot_tui.config.providers import PROVIDERS
 from nlpilot_tui.config.settings import Settings
@@ -76,11 +76,8 @@ class Models:
             return
         if "model" not in given:
             self.switch(name, resumed.model)
-        elif not self.provider or self.model_among(name, settings.model or ""):
+        elif not self.provider or offers(name, settings.model or ""):
             self.switch(name, settings.model or "", pinned=True)
-
-    def model_among(self, provider: str, model: str) -> bool:
-        return self.connections.info(provider, model).id in (info.id for info in known_models(provider))
 
     def for_model(self, model: str | None) -> "Models":
         """For a subagent: the same connections, with this model pinned or, for None, the session's own."""

@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from nlpilot_tui.config import paths
+from nlpilot_tui.config.catalog import known_models, model_info
 from nlpilot_tui.config.keys import (
     STARTING_KEY,
     Key,
@@ -21,6 +22,15 @@ from nlpilot_tui.config.settings import Settings, checked
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.provider import Endpoint
 
+# Only prefixes that one vendor alone uses: a plain `sk-` could be anyone's.
+KEY_PREFIXES = {
+    "sk-ant-": "anthropic",
+    "sk-proj-": "openai",
+    "AIza": "google",
+    "gsk_": "groq",
+    "sk-or-": "openrouter",
+    "nvapi-": "nvidia",
+}
 _first_stored: dict[Path, str | None] = {}
 
 
@@ -72,8 +82,28 @@ def configured_providers(settings: Settings) -> list[str]:
     return [name for name in known if not lack(name, settings)]
 
 
+def likely_provider(settings: Settings, model: str = "") -> str | None:
+    """The provider that is set or, failing that, one that is ready: for choice, one that offers this model."""
+    if named := settings.provider or _owner_of_starting_key():
+        return named
+    ready = configured_providers(settings)
+    if "gateway" in ready:
+        return "gateway"  # an access key is set for nlpilot alone, so it says more than a vendor's variable
+    return next((name for name in ready if offers(name, model)), None) or next(iter(ready), None)
+
+
+def offers(name: str, model: str) -> bool:
+    """Whether the catalog lists this model for this provider."""
+    return bool(model) and model_info(name, model).id in (info.id for info in known_models(name))
+
+
+def _owner_of_starting_key() -> str | None:
+    key = os.environ.get(STARTING_KEY, "").strip()
+    return next((name for prefix, name in KEY_PREFIXES.items() if key.startswith(prefix)), None)
+
+
 def _starting_key(name: str, settings: Settings) -> Key | None:
-    starting = settings.provider
+    starting = settings.provider or _owner_of_starting_key()
     if settings.source("provider") in ("user", "project", "npm"):
         # `/provider` stores its choice, and settings are read again after `/cwd`. The key must not follow.
         starting = _first_stored.setdefault(paths.config_dir(), starting)

@@ -185,7 +185,7 @@ def save_settings(changes: Json, root: Path | None = None) -> None:
 
     def change(document: MutableMapping[str, Any]) -> None:
         if any(path[0] in ("provider", "providers") for path in stored):
-            _file_under_provider(document)
+            _file_under_provider(document, stored.get(("provider",)))
         for path, value in stored.items():
             _put(document, path, value)
 
@@ -250,13 +250,13 @@ def _storable(key: str, value: object) -> tuple[tuple[str, ...], object]:
     return tuple(path), data
 
 
-def _file_under_provider(document: MutableMapping[str, Any]) -> None:
+def _file_under_provider(document: MutableMapping[str, Any], next_provider: object) -> None:
     """Move a top-level model or address to its provider's table, so that the next provider does not inherit it."""
     loose = {setting_name(key): document[key] for key in document if setting_name(key) in PER_PROVIDER}
     if not loose:
         return
     owner = document.get(_spelling(document, "provider")) or npm_layer().values.get("provider")
-    if owner := owner or ("custom" if "base_url" in loose else None):
+    if owner := owner or ("custom" if "base_url" in loose else next_provider):
         for key, value in loose.items():
             _put(document, (key,), None)
             _put(document, ("providers", str(owner).lower(), key), value)

@@ -1,0 +1,30 @@
+"""Change the provider or the model, now and for next time."""
+
+from nlpilot_tui.agent.login import log_in
+from nlpilot_tui.agent.models import GIVEN_TODAY, Models
+from nlpilot_tui.agent.pickers import model_by_name_or_number
+from nlpilot_tui.config.endpoints import lack
+from nlpilot_tui.config.settings import save_setting
+
+
+async def use_provider(models: Models, name: str) -> str:
+    """Switch to a provider and its last model, through the wizard if it is not set up. Says what was done."""
+    if lack(name, models.settings) or (name == "local" and not models.settings.of(name).model):
+        if chosen := await log_in(models.connections, name):
+            models.switch(*chosen)
+        return ""
+    models.switch(name)
+    save_setting("provider", name)
+    return f"Using {name}" + (f" with {models.model}." if models.model else ".")
+
+
+async def use_model(models: Models, provider: str, typed: str) -> str:
+    """Pin a model, given by its ID or its number in the list. Says what was done."""
+    settings = models.settings
+    model = await model_by_name_or_number(models.connections, provider, typed)
+    models.switch(provider, model, pinned=True)
+    settings.of(provider).model = model
+    # A model of the server that a flag named today is no default for the provider's usual one.
+    if provider != settings.provider or settings.source("base_url") not in GIVEN_TODAY:
+        save_setting(f"providers.{provider}.model", model)
+    return f"Using {models.connections.info(provider, model).id} on {provider}."

@@ -1,0 +1,115 @@
+"""Give each prompt the cheapest model that is up to it. The cheap model only ever reads."""
+
+from nlpilot_tui.agent.feature import AskModel, Feature
+from nlpilot_tui.agent.routing import ROUTES, Route, classify, switch_pays
+from nlpilot_tui.agent.toolbox import unwrapped
+from nlpilot_tui.config.providers import PROVIDERS
+from nlpilot_tui.core.errors import ModelError, NlpilotError, Outcome
+from nlpilot_tui.core.events import Notice, ReplyDiscarded
+from nlpilot_tui.core.messages import AssistantMessage, ToolCall, UserMessage
+from nlpilot_tui.core.provider import ModelInfo
+
+# Only tools that are known to read. Others, such as `plan` and `delegate`, steer the work that follows.
+READERS = ("view", "grep", "list", "skill", "find_tools", "web_search")
+MOST_CHEAP_STEPS = 8
+FULLEST_WINDOW = 0.6
+
+
+class Routing(Feature):
+    order = 15
+    _route: Route | None = None
+    _steps = 0
+
+    async def before_turn(self, message: UserMessage) -> UserMessage:
+        self._route, self._steps = None, 0
+        if ladder := self._ladder():
+            self._take(self._choose(message, ladder), ladder)
+        return message
+
+    async def around_request(self, proceed: AskModel) -> AssistantMessage:
+        while self.agent.models.routed:
+            self._steps += 1
+            try:
+                reply = await proceed()
+            except ModelError as error:
+                # The user never asked for this model, so its absence or its limits must not end the turn.
+                if not self.agent.models.routed or error.kind == "credit":
+                    raise
+                self._move_up(None, "the routed one failed")
+                continue
+            if self._route != "cheap" or not self.agent.models.routed or not (reason := await self._objection(reply)):
+                return reply
+            self.agent.spend(reply.usage)
+            self._move_up("balanced", reason)
+        return await proceed()
+
+    async def after_turn(self, outcome: Outcome) -> None:
+        self.agent.models.routed = ""
+
+    def _ladder(self) -> dict[Route, ModelInfo]:
+        """The model for each route; empty if there is nothing to choose."""
+        models, settings = self.agent.models, self.agent.settings
+        if models.pinned or not settings.model_routing or not all(tiers := models.tiers()):
+            return {}
+        own, cheap, balanced, top = (models.connections.info(models.provider, each) for each in (models.model, *tiers))
+        # Nothing is spent on a dearer model than the one that the user chose.
+        if settings.of(models.provider).model or models.model != PROVIDERS[models.provider].default_model:
+            top = own
+        balanced = balanced if _cheaper(balanced, top) else top
+        return {"cheap": cheap, "balanced": balanced, "reasoning": top} if _cheaper(cheap, balanced) else {}
+
+    def _choose(self, message: UserMessage, ladder: dict[Route, ModelInfo]) -> Route:
+        agent = self.agent
+        context = agent.context_tokens()
+        replies = (each for each in reversed(agent.conversation.messages) if isinstance(each, AssistantMessage))
+        last = next((reply.origin.model for reply in replies), None)
+        held = next((route for route in ROUTES if ladder[route].id == last), None)
+        wanted = classify(message, agent.gate.mode)
+        if wanted is None:
+            usual: Route = "balanced" if agent.models.model == ladder["balanced"].id else "reasoning"
+            wanted = held if held and held != "cheap" else usual
+        if held and ROUTES.index(wanted) < ROUTES.index(held):
+            cached, cheaper = ladder[held].prices, ladder[wanted].prices
+            if not (cached and cheaper and switch_pays(cached, cheaper, context, wanted)):
+                wanted = held
+        info = ladder[wanted]
+        fits = context < info.window * FULLEST_WINDOW and (info.vision or not message.images)
+        return wanted if fits else "reasoning"
+
+    def _take(self, route: Route, ladder: dict[Route, ModelInfo], reason: str = "") -> None:
+        models = self.agent.models
+        self._route, models.routed = route, ""
+        if models.info and models.info.id != ladder[route].id:
+            models.routed = ladder[route].id
+        self.agent.emit(Notice(f"Routing: {route}, {ladder[route].id}{reason and f', since {reason}'}."))
+        self.agent.publish_status()
+
+    def _move_up(self, route: Route | None, reason: str) -> None:
+        """To that route or, for None, back to the user's own model."""
+        self.agent.emit(ReplyDiscarded())
+        if route and (ladder := self._ladder()):
+            self._take(route, ladder, reason)
+        else:
+            self._route, self.agent.models.routed = None, ""
+            self.agent.emit(Notice(f"Routing: back to {self.agent.models.model}, since {reason}."))
+
+    async def _objection(self, reply: AssistantMessage) -> str:
+        """Why the cheap model's reply cannot stand; empty if it can."""
+        if not all([await self._only_reads(unwrapped(call)) for call in reply.calls]):
+            return "the task does more than read"
+        if reply.calls and self._steps >= MOST_CHEAP_STEPS:
+            return "the search is taking long"
+        return "" if reply.calls or (reply.stop == "end" and reply.text.strip()) else "the cheap model gave no answer"
+
+    async def _only_reads(self, call: ToolCall) -> bool:
+        command = call.args.get("command")
+        if call.name != "bash" or not isinstance(command, str):
+            return call.name in READERS
+        try:
+            return not (await self.agent.gate.assess_command(command)).tier
+        except NlpilotError:
+            return False
+
+
+def _cheaper(one: ModelInfo, other: ModelInfo) -> bool:
+    return bool(one.prices and other.prices and one.prices.output < other.prices.output)

@@ -1,0 +1,124 @@
+"""Subcommands that show and change settings."""
+
+import json
+from pathlib import Path
+
+import click
+
+from nlpilot_tui.cli.common import say, settings_here, with_channel
+from nlpilot_tui.config import paths
+from nlpilot_tui.config.layers import USER_ONLY, file_layer, setting_name, settings_file
+from nlpilot_tui.config.settings import Settings, no_such_setting, save_setting
+from nlpilot_tui.core.errors import ConfigError
+from nlpilot_tui.core.messages import Json
+from nlpilot_tui.core.modes import MODES
+from nlpilot_tui.core.questions import Choice, Option
+from nlpilot_tui.core.text import columns
+from nlpilot_tui.policy.redaction import Redactor
+
+_in_project = click.option("--project", is_flag=True, help="In this project's file, rather than your own.")
+
+
+@click.group(invoke_without_command=True)
+@click.option("--wizard", is_flag=True, help="Choose a provider, a key, a model and a mode.")
+@click.pass_context
+def config(context: click.Context, wizard: bool) -> None:
+    """Show where nlpilot keeps its files, and every setting with its source."""
+    if context.invoked_subcommand:
+        return
+    if wizard:
+        from nlpilot_tui.cli.providers import login
+
+        context.invoke(login)
+        question = Choice(
+            "Default mode", tuple(Option(*each[:1], *each) for each in MODES.items()), settings_here().mode
+        )
+        context.invoke(mode, name=with_channel(lambda channel: channel.ask(question)))
+        return
+    places = {
+        "Settings": settings_file(),
+        "Project settings": settings_file(Path.cwd()),
+        "Data": paths.data_dir(),
+        "Cache": paths.cache_dir(),
+        "Logs": paths.log_dir(),
+    }
+    say(columns([(name, str(path)) for name, path in places.items()]) + "\n")
+    settings = settings_here()
+    sources = {
+        key: "" if settings.source(key) == "default" else f"  # {settings.source(key)}" for key in _values(settings)
+    }
+    lines = (f"{key} = {_written(value)}{sources[key]}" for key, value in _values(settings).items())
+    say(Redactor().stored("\n".join(lines)))
+
+
+@config.command("get")
+@click.argument("key")
+def get(key: str) -> None:
+    """Print one setting."""
+    values = _values(settings_here())
+    if setting_name(key) not in values and not key.startswith(("providers.", "keys.")):
+        raise _unknown(key)
+    value = values.get(key, values.get(setting_name(key)))
+    say(value if isinstance(value, str) else "" if value is None else _written(value))
+
+
+@config.command("set", context_settings={"ignore_unknown_options": True})
+@click.argument("key")
+@click.argument("value")
+@_in_project
+def set_value(key: str, value: str, project: bool) -> None:
+    """Store a setting. A list is written with commas, and dots reach into tables: providers.groq.model."""
+    if project and setting_name(key) in USER_ONLY:
+        raise ConfigError(f"A project cannot set {key}. Leave out --project.")
+    save_setting(key, value, Path.cwd() if project else None)
+    if project:
+        say(f"Saved {key} in {settings_file(Path.cwd())}. It takes effect after `nlpilot trust`.")
+    else:
+        say(f"Saved {key} in {settings_file()}.{outranked(settings_here(), setting_name(key))}")
+
+
+@config.command("unset")
+@click.argument("key")
+@_in_project
+def unset_value(key: str, project: bool) -> None:
+    """Remove a stored setting, or a mistyped one."""
+    root, first = Path.cwd() if project else None, setting_name(key.partition(".")[0])
+    if first not in Settings.model_fields and first not in file_layer(root).values:
+        raise _unknown(key)
+    save_setting(key, None, root)
+    say(f"{key} is not set in {settings_file(root)} now.")
+
+
+@click.command()
+@click.argument("name", required=False, type=click.Choice(list(MODES), case_sensitive=False), metavar="[NAME]")
+def mode(name: str | None) -> None:
+    """Show the modes, or set the one that sessions start in."""
+    if name:
+        save_setting("mode", name)
+        say(f"Sessions now start in {name} mode.{outranked(settings_here(), 'mode')}")
+    else:
+        current = settings_here().mode
+        say(columns([("*" if each == current else "", each, summary) for each, summary in MODES.items()]))
+
+
+def outranked(settings: Settings, key: str) -> str:
+    """A sentence to add when a setting is stored that something else will hide."""
+    above = {"environment": f"NLPILOT_{key.upper()}", "project": "this project's config.toml"}.get(settings.source(key))
+    return f" Here, {above} also sets it, and ranks higher." if above else ""
+
+
+def _values(settings: Settings) -> Json:
+    """Every setting, with the tables spread out under dotted names."""
+    values = settings.model_dump(mode="json")
+    for name, table in values.pop("providers").items():
+        values |= {f"providers.{name}.{key}": value for key, value in table.items() if value is not None}
+    return values | {f"keys.{action}": key for action, key in settings.keys.items()}
+
+
+def _written(value: object) -> str:
+    return "(not set)" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def _unknown(key: str) -> ConfigError:
+    problem = no_such_setting(setting_name(key))
+    return ConfigError(problem[0].upper() + problem[1:])

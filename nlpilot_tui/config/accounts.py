@@ -1,0 +1,59 @@
+"""Store, remove and list keys and addresses, for the command line and the slash commands alike."""
+
+from nlpilot_tui.config import keys
+from nlpilot_tui.config.endpoints import key_in_use, own_address
+from nlpilot_tui.config.providers import PROVIDERS
+from nlpilot_tui.config.settings import Settings, checked_address, save_setting
+from nlpilot_tui.core.errors import ConfigError
+from nlpilot_tui.core.text import columns
+
+
+def holder_named(typed: str) -> str:
+    """Like `key_holder`, but its error does not repeat the word, which may be a key typed in the wrong place."""
+    try:
+        return keys.key_holder(typed)
+    except ConfigError:
+        raise ConfigError(f"That is not a provider. Name one first: {', '.join(keys.key_holders())}.") from None
+
+
+def is_address(word: str) -> bool:
+    return word.lower().startswith(("http://", "https://"))
+
+
+def store(name: str, key: str = "", url: str | None = None) -> str:
+    """Store a key, an address or both, and say what was done. An empty address is the provider's usual one."""
+    if name == "local":
+        raise ConfigError("The local provider needs no key or address. Run `nlpilot use local`.")
+    if url is not None and name not in PROVIDERS:
+        raise ConfigError(f"{name} has a fixed address. Give only its key.")
+    key, said = key and keys.well_formed(key), []
+    if url is not None:
+        save_setting(f"providers.{name}.base_url", checked_address(url))
+        said.append(f"Saved the address of {name}.")
+    if key:
+        place = keys.save_key(name, key)
+        said.append(f"Saved the {name} key ({keys.masked(key)}) in {place}.{keys.outranking_note(name)}")
+    return " ".join(said)
+
+
+def remove(name: str, settings: Settings) -> str:
+    """Remove a stored key, and say where one still comes from."""
+    said = f"Removed the {name} key." if keys.remove_key(name) else f"No {name} key was stored."
+    if left := key_in_use(name, settings):
+        return f"{said} One still comes from {left.source}, which nlpilot does not change."
+    return said
+
+
+def key_table(settings: Settings, active: str = "") -> str:
+    rows = [("", "Provider", "Key", "From", "Address")]
+    for name in keys.key_holders():
+        row = PROVIDERS.get(name)
+        try:
+            key = key_in_use(name, settings) if row else keys.locate_key(name)
+            shown = (
+                (keys.masked(key.value), key.source) if key else ("-" if not row or row.needs_key else "not needed", "")
+            )
+        except ConfigError:
+            shown = ("?", f"{keys.KEYRING}, which cannot be opened")
+        rows.append(("*" if name == active else "", name, *shown, (own_address(name, settings) or "") if row else ""))
+    return columns(rows)
