@@ -181,7 +181,13 @@ _ROWS = (
         "https://bedrock-mantle.{region}.api.aws/anthropic",
         ("AWS_BEARER_TOKEN_BEDROCK",),
         default_model="anthropic.claude-sonnet-5-6",
-        quirks=Quirks(cache_marks=True, header_variables=_WORKSPACE, models_path="/v1/models", window=200_000),
+        quirks=Quirks(
+            cache_marks=True,
+            headers={"anthropic-version": "2023-06-01"},  # the only one that all of its models take
+            header_variables=_WORKSPACE,
+            models_path="/v1/models",
+            window=200_000,
+        ),
         aliases=("aws", "aws-mantle", "bedrock"),
         price_list="aws",
     ),

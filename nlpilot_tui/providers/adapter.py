@@ -112,7 +112,7 @@ class Adapter(ABC):
         except (httpx2.RequestError, OSError):
             if not draft.stop:
                 raise
-        except (Rejection, *self.sdk_errors) as error:
+        except Exception as error:
             rejection = _rejection(error)
             if draft.blocks or not rejection or not self.learn(rejection, request):
                 raise
@@ -132,7 +132,9 @@ class Adapter(ABC):
         # `from None`, since tracebacks are logged and a server may quote the key.
         try:
             yield
-        except (Rejection, httpx2.RequestError, OSError, *self.sdk_errors) as error:
+        except Exception as error:
+            if not isinstance(error, (Rejection, httpx2.RequestError, OSError, *self.sdk_errors)):
+                raise
             if rejection := _rejection(error):
                 raise explain(rejection, self.row, self._address, model, self.endpoint.api_key.strip()) from None
             cause = error.__cause__ if isinstance(error, self.sdk_errors) and error.__cause__ else error

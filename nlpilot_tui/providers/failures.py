@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import math
 import re
 import time
 from collections.abc import Mapping
@@ -138,16 +137,14 @@ def _status(body: object) -> int:
 
 
 def _retry_after(rejection: Rejection) -> float | None:
+    header = rejection.headers.get("retry-after", "").strip()
+    if seconds := re.fullmatch(r"(\d+(\.\d+)?)", header) or re.search(
+        r'"retryDelay":\s*"(\d+(\.\d+)?)s"', rejection.text
+    ):
+        return float(seconds[1])
     from email.utils import parsedate_to_datetime
 
-    header = rejection.headers.get("retry-after", "")
-    delay = re.search(r'"retryDelay":\s*"([\d.]+)s"', rejection.text)
-    for read in (
-        lambda: float(rejection.headers.get("retry-after-ms", "")) / 1000,
-        lambda: float(delay[1] if delay else header),
-        lambda: parsedate_to_datetime(header).timestamp() - time.time(),
-    ):
-        with contextlib.suppress(ValueError):
-            if math.isfinite(seconds := read()):
-                return max(0, seconds)
-    return None
+    try:
+        return max(0, parsedate_to_datetime(header).timestamp() - time.time())
+    except ValueError:
+        return None

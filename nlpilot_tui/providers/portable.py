@@ -12,7 +12,6 @@ from nlpilot_tui.core.messages import (
     AssistantMessage,
     Image,
     Origin,
-    Text,
     ToolCall,
     ToolResult,
     UserMessage,
@@ -39,13 +38,13 @@ def wire_name(name: str) -> str:
 def turns(request: Request, target: Origin, *, images_in_results: bool) -> Iterator[Turn]:
     """The history with acceptable ids and names, and each reply's results gathered in one list."""
     results: list[ToolResult] = []
-    renamed: dict[str, ToolCall] = {}
+    unanswered: Iterator[ToolCall] = iter(())
     messages: list[WireMessage | None] = [*request.messages, None]
     if isinstance(messages[0], AssistantMessage):
         yield UserMessage("(The conversation continues.)")
     for message in messages:
         if isinstance(message, ToolResult):
-            if call := renamed.get(message.call_id):
+            if (call := next(unanswered, None)) and (call.id, call.name) != (message.call_id, message.name):
                 message = replace(message, call_id=call.id, name=call.name)
             results.append(message)
             continue
@@ -55,10 +54,11 @@ def turns(request: Request, target: Origin, *, images_in_results: bool) -> Itera
                 yield UserMessage("The images from the tool results above:", images=images)
             results = []
         if isinstance(message, AssistantMessage):
-            renamed = {call.id: _acceptable(call, message.origin == target) for call in message.calls}
-            parts = [renamed[part.id] if isinstance(part, ToolCall) else part for part in message.parts]
-            if renamed or any(isinstance(part, Text) and part.text.strip() for part in parts):
-                yield replace(message, parts=tuple(parts))
+            own = message.origin == target
+            parts = (_acceptable(part, own) if isinstance(part, ToolCall) else part for part in message.parts)
+            message = replace(message, parts=tuple(parts))
+            unanswered = iter(message.calls)  # `prepare_history` puts the results in the order of the calls
+            yield message
         elif message:
             yield message if message.text.strip() else replace(message, text=EMPTY)
 

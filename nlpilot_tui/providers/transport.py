@@ -60,7 +60,7 @@ def base_url(endpoint: Endpoint, row: ProviderRow) -> str | None:
 def own_headers(endpoint: Endpoint, row: ProviderRow) -> dict[str, str]:
     quirks, key = row.quirks, endpoint.api_key.strip()
     headers = {name: os.environ.get(variable, "") for name, variable in quirks.header_variables.items()}
-    if key:
+    if key and (endpoint.base_url or row.name != "anthropic"):  # at Anthropic itself, the SDK knows best
         usual = {"anthropic": {"x-api-key": key}, "gemini": {"x-goog-api-key": key}}
         headers |= usual.get(endpoint.protocol, {"authorization": f"Bearer {key}"})
         headers[quirks.key_header] = key

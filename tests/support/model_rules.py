@@ -1,0 +1,138 @@
+"""What the real model services refuse, so that the scripted server refuses it too."""
+
+import hashlib
+import itertools
+import json
+import re
+
+from tests.support.model_events import SIGNATURE
+
+NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
+CLAUDE_ID = re.compile(r"[A-Za-z0-9_-]+")
+GEMINI_SIGNATURES = (SIGNATURE, "skip_thought_signature_validator")
+
+
+def objection(request):
+    """Why the service would answer 400; empty if it would not."""
+    own = {"anthropic": _claude, "responses": _responses, "gemini": _gemini}.get(request.protocol, _chat)
+    return next(itertools.chain(_pairing(request), _tools(request), own(request)), "")
+
+
+def prefix_digest(body, messages):
+    """Claude's thinking is bound to the system prompt, the tools and every earlier message."""
+    prefix = [body.get("system"), body.get("tools"), body["messages"][:messages]]
+    return hashlib.sha256(json.dumps(without_cache_marks(prefix), sort_keys=True).encode()).hexdigest()[:16]
+
+
+def without_cache_marks(value):
+    if isinstance(value, dict):
+        return {name: without_cache_marks(each) for name, each in value.items() if name != "cache_control"}
+    return list(map(without_cache_marks, value)) if isinstance(value, list) else value
+
+
+def _pairing(request):
+    calls, results = request.tool_traffic()
+    if sorted(calls) != sorted(name for name, _ in results):
+        yield "every tool call needs exactly one result"
+    if request.protocol != "gemini" and (len(set(calls)) != len(calls) or not all(calls)):
+        yield "tool call ids must be unique and not empty"
+
+
+def _tools(request):
+    for name, schema in request.tools.items():
+        if not NAME.fullmatch(name):
+            yield f"invalid tool name {name!r}"
+        if schema.get("type") != "object" or schema.keys() & {"anyOf", "oneOf", "allOf"}:
+            yield f"the schema of {name} must be an object, without anyOf, oneOf or allOf at the top level"
+        for node in _objects(schema):
+            if node.get("type") == "array" and "items" not in node:
+                yield f"array schema missing items in {name}"
+            if isinstance(node.get("$ref"), str) and request.protocol == "gemini":
+                yield f"unsupported reference in {name}"
+
+
+def _objects(value):
+    if isinstance(value, dict):
+        yield value
+    for each in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _objects(each)
+
+
+def _chat(request):
+    awaited = set()
+    for message in request.history:
+        if message["role"] == "tool":
+            awaited.discard(message["tool_call_id"])
+            if not isinstance(message["content"], str):
+                yield "tool messages are text only"
+        elif awaited:
+            yield "a message with tool_calls must be followed by tool messages"
+        for call in message.get("tool_calls") or []:
+            awaited.add(call["id"])
+            arguments = call["function"]["arguments"]
+            if not NAME.fullmatch(call["function"]["name"]) or len(call["id"]) > 40:
+                yield "invalid tool call name or id"
+            if not isinstance(arguments if request.protocol == "ollama" else _loads(arguments), dict):
+                yield "tool call arguments must be a JSON object"
+
+
+def _loads(text):
+    try:
+        return json.loads(text)
+    except (TypeError, ValueError):
+        return None
+
+
+def _responses(request):
+    called = set()
+    for item, following in zip(request.history, [*request.history[1:], {}], strict=True):
+        kind = item.get("type")
+        if kind == "reasoning" and item.get("encrypted_content") != SIGNATURE:
+            yield "The encrypted content could not be verified"
+        if kind == "reasoning" and following.get("type") not in ("reasoning", "message", "function_call"):
+            yield "Item of type 'reasoning' was provided without its required following item"
+        if kind == "function_call":
+            called.add(item["call_id"])
+            if not NAME.fullmatch(item["name"]) or len(item["call_id"]) > 64:
+                yield "invalid function call name or id"
+        if kind == "function_call_output" and item["call_id"] not in called:
+            yield "No tool call found for function call output"
+
+
+def _claude(request):
+    if json.dumps(request.body).count('"cache_control":') > 4:
+        yield "A maximum of 4 blocks with cache_control may be provided"
+    awaited, newest_thinking = [], None
+    for place, message in enumerate(request.history):
+        content = message["content"]
+        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        if not blocks or any(block["type"] == "text" and not block["text"].strip() for block in blocks):
+            yield f"messages.{place}: content must not be empty"
+        if sorted(block.get("tool_use_id", "") for block in blocks[: len(awaited)]) != sorted(awaited):
+            yield f"messages.{place}: tool_use ids were found without tool_result blocks immediately after"
+        calls = [block for block in blocks if block["type"] == "tool_use"]
+        awaited = [call["id"] for call in calls]
+        if not all(CLAUDE_ID.fullmatch(call["id"]) and NAME.fullmatch(call["name"]) for call in calls):
+            yield f"messages.{place}: invalid tool_use id or name"
+        for block in blocks:
+            if block["type"] == "thinking":
+                newest_thinking = place, block["signature"]
+                if not block["signature"].startswith(SIGNATURE):
+                    yield f"messages.{place}: Invalid `signature` in `thinking` block"
+    # The newest block's prefix covers those of all the others.
+    if newest_thinking and newest_thinking[1] != SIGNATURE + prefix_digest(request.body, newest_thinking[0]):
+        yield f"messages.{newest_thinking[0]}: Invalid `signature` in `thinking` block: its prefix has changed"
+
+
+def _gemini(request):
+    awaited = []
+    for content in request.history:
+        parts = content["parts"]
+        if not parts:
+            yield "contents.parts must not be empty"
+        if [part["functionResponse"]["name"] for part in parts if "functionResponse" in part] != awaited:
+            yield "the function response parts must match the function call parts of the turn before"
+        calls = [part for part in parts if "functionCall" in part]
+        awaited = [call["functionCall"]["name"] for call in calls]
+        if calls and calls[0].get("thoughtSignature") not in GEMINI_SIGNATURES:
+            yield "Function call is missing a thought_signature"
