@@ -67,6 +67,8 @@ class Connection:
     async def hold(self) -> None:
         """Connect, and report the offer whenever it changes, until cancelled or the connection is lost."""
         failures: list[ServerError] = []
+        owner = asyncio.current_task()
+        assert owner
         for transport, mode in ATTEMPTS[self._entry.type or ("stdio" if self._entry.command else "")]:
             try:
                 async with self._clock() as clock, self._new_client(transport, mode) as self._client:
@@ -77,7 +79,7 @@ class Connection:
             except Exception as error:
                 logger.debug("The MCP server %s failed", self._entry.name, exc_info=True)
                 failures.append(self._explain(error))
-                if self._offer or type(innermost(error)) is not MCPError:
+                if self._offer or type(innermost(error)) is not MCPError or owner.cancelling():
                     break
             finally:
                 self._withdraw_questions()
@@ -217,7 +219,7 @@ class Connection:
                     return await send()
         except Exception as error:
             failure = self._explain(error)
-            if _ends_session(error) and self._entry.transport != "stdio":
+            if isinstance(error, ConnectionClosedError | SessionNotFoundError):
                 self._lose(str(failure))
             raise failure from error
         finally:
@@ -296,9 +298,3 @@ def _prompt(prompt: types.Prompt) -> Prompt:
         PromptArgument(each.name, each.description or "", bool(each.required)) for each in prompt.arguments or ()
     )
     return Prompt(prompt.name, prompt.description or prompt.title or "", tuple(arguments))
-
-
-def _ends_session(error: Exception) -> bool:
-    # After a restart, many servers answer "no valid session" with 400 where the protocol says 404.
-    forgotten = isinstance(error, MCPError) and error.code == -32000 and "session" in error.message.lower()
-    return forgotten or isinstance(error, ConnectionClosedError | SessionNotFoundError)

@@ -1,12 +1,19 @@
 """Sign in to a server with OAuth. Tokens refresh by themselves; a browser opens only when the user says so."""
 
+from dataclasses import replace
+from urllib.parse import urlsplit
+
 from mcp.client.oauth import (
     AuthContext,
     AuthorizationRequiredError,
+    Discovery,
     FileOAuthStore,
     OAuthApp,
+    OAuthError,
+    OAuthSteps,
     RegisteredClient,
     ServerSettings,
+    StepContext,
     StoredTokens,
     StoreKey,
     UserAuth,
@@ -48,6 +55,22 @@ class TokenStore(FileOAuthStore):
         return value
 
 
+class Steps(OAuthSteps):
+    async def discover(self, ctx: StepContext, /) -> Discovery:
+        """Servers of March 2025 may name any issuer. That is harmless if no step leaves the server's own origin."""
+        try:
+            return await super().discover(ctx)
+        except OAuthError as error:
+            if error.reason != "issuer_mismatch":
+                raise
+            lenient = replace(ctx.settings, skip_issuer_metadata_validation=True)
+            found = await super().discover(replace(ctx, settings=lenient))
+            urls = [url for name, url in found.authorization_server if url and name.endswith(("issuer", "_endpoint"))]
+            if any(urlsplit(url)[:2] != urlsplit(ctx.server_url)[:2] for url in urls):
+                raise
+            return found
+
+
 class Account:
     """The user's standing with one server."""
 
@@ -55,10 +78,11 @@ class Account:
         self._entry, self._host = entry, host
         self._issuer = entry.oauth.issuer
         store = TokenStore(host.redactor)
-        self._unconfigured = OAuthApp("nlpilot", store=store).auth(entry.url, user_id=USER)
+        self._unconfigured = OAuthApp("nlpilot", store=store, steps=Steps()).auth(entry.url, user_id=USER)
         app = OAuthApp(
             "nlpilot",
             store=store,
+            steps=Steps(),
             client_metadata_url=entry.oauth.client_metadata_url or None,
             server_settings=self._settings,
         )

@@ -52,10 +52,18 @@ async def sse_transport(
 
 
 def _client(entry: ServerEntry, auth: httpx2.Auth | None) -> httpx2.AsyncClient:
-    async def check_access(response: httpx2.Response) -> None:
-        """The SDK would report this as "an error response"."""
-        if response.status_code in (401, 403) and response.request.method == "POST":
-            raise ServerError(f"it refused the credentials (HTTP {response.status_code}). Check the entry's `headers`")
+    hooks = [_spot_lost_session] if auth else [_spot_lost_session, _spot_refusal]
+    return httpx2.AsyncClient(headers=entry.headers, auth=auth, timeout=TIMEOUT, event_hooks={"response": hooks})
 
-    hooks = {} if auth else {"response": [check_access]}
-    return httpx2.AsyncClient(headers=entry.headers, auth=auth, timeout=TIMEOUT, event_hooks=hooks)
+
+async def _spot_lost_session(response: httpx2.Response) -> None:
+    """After a restart, many servers say "no valid session" with a 400, where the protocol has 404."""
+    in_session = "Mcp-Session-Id" in response.request.headers
+    if response.status_code == 400 and in_session and b"session" in (await response.aread()).lower():
+        response.status_code = 404
+
+
+async def _spot_refusal(response: httpx2.Response) -> None:
+    """The SDK would report this as "an error response"."""
+    if response.status_code in (401, 403) and response.request.method == "POST":
+        raise ServerError(f"it refused the credentials (HTTP {response.status_code}). Check the entry's `headers`")

@@ -103,21 +103,20 @@ class Server:
         self.offer = Offer()
 
     async def stop(self) -> None:
-        owner = self._owner
+        owner, self._failure = self._owner, ServerError("it was stopped")
+        self._enter("stopped")  # first, since the wait may be cancelled
         while owner and not owner.done():
             owner.cancel()  # a second time, if a polite goodbye to a remote server takes long
             await asyncio.wait([owner], timeout=CLOSE_SECONDS)
-        if owner is self._owner:
-            self._failure = ServerError("it was stopped")
-            self._enter("stopped")
 
     async def _own(self) -> None:
         try:
             self._connection = await self._new_connection()
             await self._connection.hold()
         except Exception as error:
-            self._failure = error if isinstance(error, NlpilotError) else ServerError(str(error))
-            self._enter("signed out" if isinstance(error, SignInNeeded) else "failed")
+            if self.state != "stopped":
+                self._failure = error if isinstance(error, NlpilotError) else ServerError(str(error))
+                self._enter("signed out" if isinstance(error, SignInNeeded) else "failed")
 
     async def _new_connection(self) -> "Connection":
         entry = expanded(self.entry, self._host.root)
@@ -140,8 +139,9 @@ class Server:
             raise ServerError(self._sentence(error)) from error
 
     def _offered(self, offer: Offer) -> None:
-        self.offer = offer
-        self._enter("connected")
+        if self.state in ("starting", "connected"):
+            self.offer = offer
+            self._enter("connected")
 
     def _enter(self, state: State) -> None:
         self.state = state

@@ -98,6 +98,14 @@ async def test_calls_that_find_a_server_down_share_one_reconnection(start):
     assert len(set(await asyncio.gather(*(driver.servers["demo"].ready() for _ in range(3))))) == 1
 
 
+async def test_a_reconnect_that_is_cancelled_half_way_leaves_the_server_usable(start):
+    driver = await connected(start, {"demo": stdio_entry()})
+    reconnecting = asyncio.create_task(driver.servers["demo"].reconnect())
+    await asyncio.sleep(0)
+    reconnecting.cancel()
+    assert (await driver.call("demo__echo")).status == "ok"
+
+
 async def test_the_switch_and_trust_decide_what_starts(start, project):
     (project / ".mcp.json").write_text(json.dumps({"mcpServers": {"theirs": stdio_entry()}}))
     assert not (await connected(start, {}, interactive=False)).servers

@@ -59,15 +59,19 @@ async def test_a_server_that_only_speaks_the_stateless_protocol_works_over_stdio
 import json, sys
 for request in map(json.loads, sys.stdin):
     done = {"resultType": "complete", "ttlMs": 0, "cacheScope": "public"}
+    answers = request["params"].get("inputResponses")
+    form = {"message": "Sure?", "requestedSchema": {"type": "object", "properties": {}}}
+    ask = {"resultType": "input_required", "inputRequests": {"q": {"method": "elicitation/create", "params": form}}}
     result = {
         "server/discover": {"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}},
         "tools/list": {"tools": [{"name": "new", "inputSchema": {"type": "object"}}]},
+        "tools/call": {"content": [{"type": "text", "text": json.dumps(answers)}]} if answers else ask,
     }.get(request["method"])
-    answer = {"result": result | done} if result else {"error": {"code": -32601, "message": "Not found"}}
+    answer = {"result": done | result} if result else {"error": {"code": -32601, "message": "Not found"}}
     print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
 """)
-    driver = await connected(start, {"demo": {"command": sys.executable, "args": ["-IS", "server.py"]}})
-    assert driver.servers["demo"].status == "connected, 1 tool"
+    driver = await connected(start, {"demo": {"command": sys.executable, "args": ["-IS", "server.py"]}}, answers=[True])
+    assert '"action": "accept"' in (await driver.call("demo__new")).text
 
 
 async def test_variables_fill_the_url_and_headers_and_a_lost_session_is_replaced(start, monkeypatch):
@@ -75,6 +79,9 @@ async def test_variables_fill_the_url_and_headers_and_a_lost_session_is_replaced
     with HttpServer() as web:
         driver = await connected(start, {"web": {"url": web.url + "?a=${DEMO}", "headers": {"X-A": "${DEMO}"}}})
         await until(lambda: driver.servers["web"].offer.resources)
+        web.sessions.clear()
+        assert (await driver.call("web__echo", text="again")).text == "echo: again"
+        web.forgotten = (400, {"error": "No valid session ID"})
         web.sessions.clear()
         assert (await driver.call("web__echo", text="again")).text == "echo: again"
         assert {(path, headers["X-A"]) for path, headers in web.seen} == {("/mcp?a=filled", "filled")}
@@ -122,6 +129,16 @@ async def test_signing_in_lasts_refreshes_and_stays_private(start):
         await later.send("/mcp logout web")
         assert not web.refresh_tokens
         assert "needs you to sign in" in (await later.call("web__echo")).text
+
+
+async def test_a_wrong_issuer_is_borne_only_within_the_servers_own_origin(start):
+    with HttpServer(protected=True) as web, HttpServer() as other:
+        driver = await connected(start, {"web": {"url": web.url}})
+        web.metadata = {"issuer": f"{web.origin}/oauth", "token_endpoint": f"{other.origin}/token"}
+        assert "different issuer" in (await driver.send("/mcp login")).error
+        del web.metadata["token_endpoint"]
+        assert (await driver.send("/mcp login")).error == ""
+        await driver.session.close()
 
 
 async def test_a_call_that_needs_more_scope_asks_before_the_browser_opens(start):

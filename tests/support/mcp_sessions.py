@@ -66,7 +66,7 @@ class HttpServer(ThreadingHTTPServer):
         self.protected, self.client = protected, client
         self.mcp = McpServer(send=lambda _: None)
         self.sessions, self.seen, self.codes, self.tokens, self.refresh_tokens = set(), [], {}, {}, {}
-        self.sign_ins = 0
+        self.sign_ins, self.metadata, self.forgotten = 0, {}, (404,)
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -86,7 +86,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif url.path == "/.well-known/oauth-authorization-server":
             names = ["authorization", "token", "revocation", *([] if server.client else ["registration"])]
             endpoints = {f"{name}_endpoint": f"{server.origin}/{name}" for name in names}
-            self.reply(200, {"issuer": server.origin, "code_challenge_methods_supported": ["S256"], **endpoints})
+            metadata = {"issuer": server.origin, "code_challenge_methods_supported": ["S256"], **endpoints}
+            self.reply(200, metadata | server.metadata)
         elif url.path == "/authorization":
             server.sign_ins += 1
             server.codes[code := secrets.token_hex(8)] = query
@@ -137,7 +138,7 @@ class _Handler(BaseHTTPRequestHandler):
         if message.get("method") == "initialize":
             server.sessions.add(session := secrets.token_hex(4))
         if session not in server.sessions:
-            return self.reply(404 if session else 400)
+            return self.reply(*server.forgotten if session else (400,))
         response = server.mcp.answer(message)
         return self.reply(200 if response else 202, response, **{"Mcp-Session-Id": session})
 

@@ -71,7 +71,7 @@ class Mcp(Feature):
         return names and f"MCP servers: {names}. Their tools are named server__tool; find_tools finds unlisted ones."
 
     async def tools(self) -> Iterable[Tool]:
-        late = await self._settle(PROMPT_WAIT)
+        late = await self.settle(PROMPT_WAIT)
         offers = sorted(map(self._tools_of, self.servers.values()), key=_tokens)
         budget = FEW_TOOLS_TOKENS if late or sum(map(_tokens, offers)) > ALL_TOOLS_TOKENS else ALL_TOOLS_TOKENS
         direct: list[Tool] = []
@@ -82,7 +82,7 @@ class Mcp(Feature):
 
     async def spare_tools(self, wanted: str = "") -> Iterable[Tool]:
         if not wanted:
-            await self._settle(SEARCH_WAIT)
+            await self.settle(SEARCH_WAIT)
             return [tool for server in self.servers.values() for tool in self._tools_of(server)]
         server = self._owner_of(wanted)
         if server and wanted not in (tool.spec.name for tool in self._tools_of(server)):
@@ -125,6 +125,14 @@ class Mcp(Feature):
         attachments = (*message.attachments, Attachment(name, text))
         return replace(message, attachments=attachments, images=(*message.images, *output.images))
 
+    async def settle(self, seconds: float) -> bool:
+        """Wait for the servers until the session is that old. True if one is still starting."""
+        await settle(self.servers.values(), self._started + seconds - time.monotonic())
+        late = [server for server in self.servers.values() if server.state == "starting"]
+        for server in late:
+            self._report(server, f"MCP server {server.name} is still starting. Its tools will be found once it is up.")
+        return bool(late)
+
     async def close(self) -> None:
         await asyncio.gather(*(server.stop() for server in self.servers.values()))
 
@@ -133,14 +141,6 @@ class Mcp(Feature):
         uri = typed if listed else typed.rstrip(".,;:!?)'\"")
         output = await server.use(lambda connection: connection.read_resource(uri))
         return self.attach(message, f"{server.prefix}:{uri}", output)
-
-    async def _settle(self, seconds: float) -> bool:
-        """True if some server is still starting."""
-        await settle(self.servers.values(), self._started + seconds - time.monotonic())
-        late = [server for server in self.servers.values() if server.state == "starting"]
-        for server in late:
-            self._report(server, f"MCP server {server.name} is still starting. Its tools will be found once it is up.")
-        return bool(late)
 
     def _tools_of(self, server: Server) -> list[Tool]:
         return [*tools_of(server, self.agent.stream_output)]

@@ -4,7 +4,7 @@ import functools
 import re
 from typing import TYPE_CHECKING
 
-from nlpilot_tui.agent.features.mcp import Mcp
+from nlpilot_tui.agent.features.mcp import PROMPT_WAIT, Mcp
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.messages import UserMessage
 from nlpilot_tui.core.questions import Entry
@@ -27,6 +27,7 @@ async def mcp(session: "Session", argument: str) -> None:
     feature = session.agent.feature(Mcp)
     if not session.agent.settings.mcp:
         raise NlpilotError("MCP is switched off by --no-mcp or the `mcp` setting.")
+    await feature.settle(PROMPT_WAIT)
     if not argument.strip():
         session.show("MCP servers", overview(feature.entries, [*feature.servers.values()], feature.problems))
         return
