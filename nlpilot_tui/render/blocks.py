@@ -15,6 +15,7 @@ from nlpilot_tui.render.pieces import LONGEST, Code, Line, Piece, Prose, Rule
 from nlpilot_tui.render.table import Table, split_row
 
 DEEPEST = 12
+MOST_COLUMNS = 64
 TABLE_RUN = 60  # rows
 _QUOTE = re.compile(r" {0,3}> ?")
 _ITEM = re.compile(r"( {0,3})([-+*]|\d{1,9}[.)])(?: {1,4}(?! )|[ \t]|$)(?:\[([ xX])\](?: |$))?")
@@ -223,7 +224,12 @@ class BlockReader:
         if _UNDERLINE.match(line):
             self._open = replace(above, role=f"{_HEADING_ROLES['-' in line]} {self._role}")
             self.close()
-        elif "|" in last and "|" in line and len(header) == len(dashes) and all("-" in each for each in dashes):
+        elif (
+            "|" in last
+            and "|" in line
+            and len(header) == len(dashes) <= MOST_COLUMNS
+            and all("-" in each for each in dashes)
+        ):
             if before:
                 self._open = replace(above, text=before)
                 self._begin(len(self._containers), apart=True)

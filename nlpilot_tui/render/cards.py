@@ -40,6 +40,10 @@ class Card:
             self._pieces = self._build()
         return self._pieces
 
+    def forget(self) -> None:
+        """Free what can be made again."""
+        self._pieces = None
+
     def unfold(self, unfolded: bool = True) -> None:
         self.unfolded = unfolded
         self._pieces = None
@@ -103,6 +107,10 @@ class ReplyCard(Card):
             if self.finished:
                 self._stream.finish()
         return self._stream.pieces()
+
+    def forget(self) -> None:
+        if self.finished:
+            self._stream = None
 
     def _new_stream(self) -> MarkdownStream:
         return MarkdownStream(MARGIN)

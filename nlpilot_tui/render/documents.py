@@ -11,7 +11,7 @@ from nlpilot_tui.render.pieces import Line, Piece, draw, short_lines
 from nlpilot_tui.render.rows import Row, Span
 
 Format = Literal["plain", "markdown", "diff"]
-_COLUMNS = re.compile(r".{0,34}  (?=\S)")
+_COLUMNS = re.compile(r".{0,60}  (?=\S)")
 
 
 def document_rows(text: str, format: Format, width: int, palette: Palette) -> list[Row]:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from markdown_it.token import Token
 
 _MARKUP = re.compile(r"[*_`\[<\\&~]")
+_PYTHON_NAME = re.compile(r"[./]__[a-z]+__|__[a-z]+__(?:\.\w|[(/])")  # as in __init__.py, which is not meant as bold
 _ROLES = {"strong": "bold", "em": "italic", "s": "strike", "a": "accent underline"}
 
 
@@ -22,8 +23,11 @@ def inline_spans(text: str, role: str = "") -> tuple[Span, ...]:
     tokens = parser.inline.parse(text, parser, {}, [])
     roles, spans = [role], list[Span]()
     link: tuple[Token, int] | None = None
+    names = _PYTHON_NAME.search(text)
     for token in tokens:
-        if token.nesting > 0:
+        if names and token.tag == "strong" and token.markup == "__":
+            spans.append(("__", roles[-1]))
+        elif token.nesting > 0:
             roles.append(f"{roles[-1]} {_ROLES[token.tag]}")
             link = (token, len(spans)) if token.tag == "a" else link
         elif token.nesting < 0:

@@ -78,6 +78,8 @@ def lay_out(
 ) -> list[Row]:
     """Wrapped rows, the first after `lead` and the rest after `hang`. `fill` colours the row to its end."""
     start, later_start = width_of(lead), width_of(hang)
+    if later_start > max(start, width * 2 // 3):
+        hang, later_start = lead, start
     if width - max(start, later_start) < NARROWEST:
         lead, hang, start, later_start = (), (), 0, 0
     rows: list[Row] = []

@@ -116,6 +116,8 @@ def test_no_word_is_lost(fragments):
         ("text\n\n    indented code", "text\n\n  indented code"),
         ("[/] [a=, <b>x</b> 2 * 3 * 4 snake_case_name", "[/] [a=, <b>x</b> 2 * 3 * 4\nsnake_case_name"),
         ("[docs](http://a.b/é) <http://c.d>", "docs (http://a.b/é) http://c.d"),
+        ("Edit __init__.py", "Edit __init__.py"),
+        ("Very __bold__.", "Very bold."),
         ("![chart](c.png)", "[image: chart] (c.png)"),
         ("\x1b[31mred\x1b[0m \x1b]0;title\x07ok", "red ok"),
     ],

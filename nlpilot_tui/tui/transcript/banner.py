@@ -17,7 +17,10 @@ DrawBanner = Callable[[int], list[Text]]
 
 class BannerCard(Card):
     def __init__(self) -> None:
-        self._pieces = []
+        self._banner: list[Piece] = []
+
+    def pieces(self) -> list[Piece]:
+        return self._banner
 
     @property
     def source(self) -> str:
@@ -25,7 +28,7 @@ class BannerCard(Card):
 
     def show(self, lines: DrawBanner) -> None:
         # A new function each time makes a new piece, so that rows cached for the last one are not used.
-        self._pieces = [_Banner("", lambda width: lines(width))]
+        self._banner = [_Banner("", lambda width: lines(width))]
 
 
 class _Banner(Piece, frozen=True):

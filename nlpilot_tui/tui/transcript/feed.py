@@ -54,6 +54,11 @@ class Feed:
             self._past.append(older)
         return self._past[-number - 1] if -number <= len(self._past) else None
 
+    def forget(self, numbers: set[int]) -> None:
+        """Of cards that have left the screen, keep only the text."""
+        for card in filter(None, map(self.card, numbers)):
+            card.forget()
+
     @property
     def show_thinking(self) -> bool:
         return self._show_thinking

@@ -64,6 +64,7 @@ class Transcript(Widget):
         if isinstance(event, TranscriptReplaced):
             self._rows.feed = Feed(self._banner, event.records, self._rows.feed.show_thinking)
             self._top = self._search = self._selection = self._pressed = None
+            self._shown = []
         elif not self._rows.feed.handle(event):
             return
         if isinstance(event, _URGENT):
@@ -219,7 +220,9 @@ class Transcript(Widget):
         self._due, self._painted_at = None, time.monotonic()
         if not self._height:
             return
+        in_view = {place.card for place, _ in self._shown}
         self._shown = self._visible()
+        self._rows.feed.forget(in_view - {place.card for place, _ in self._shown})
         rows = [row for _, row in self._shown] + [self._blank] * (self._height - len(self._shown))
         self._painted = {id(row): self._painted.get(id(row)) or (row, self._strip(row.segments)) for row in rows}
         strips = [self._painted[id(row)][1] for row in rows]
