@@ -11,6 +11,7 @@ import pytest
 from nlpilot_tui.core.events import Progress
 from nlpilot_tui.core.records import Compacted, Masked
 from tests.support.harness import PROTOCOLS, until
+from tests.support.model_rules import without_cache_marks
 from tests.support.model_server import Call, Reply
 
 OVERFLOW = Reply("This model's maximum context length is 8192 tokens.", status=400)
@@ -18,12 +19,6 @@ OVERFLOW = Reply("This model's maximum context length is 8192 tokens.", status=4
 
 def sent(request):
     return json.dumps(request.history, ensure_ascii=False)
-
-
-def without_cache_marks(node):
-    if isinstance(node, dict):
-        return {key: without_cache_marks(value) for key, value in node.items() if key != "cache_control"}
-    return [without_cache_marks(item) for item in node] if isinstance(node, list) else node
 
 
 def reader(project, files, first=(), thinking=""):

@@ -16,6 +16,7 @@ PROTOCOLS = {
     "responses": ("openai", "gpt-6.2-sol", "/v1"),
     "anthropic": ("anthropic", "claude-sonnet-5-6", ""),
     "gemini": ("google", "gemini-3.8-flash", ""),
+    "ollama": ("ollama", "scripted", ""),
 }
 
 
