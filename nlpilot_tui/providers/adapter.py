@@ -67,7 +67,7 @@ class Adapter(ABC):
 
     async def complete(self, request: Request, emit: Emit) -> AssistantMessage:
         if self._tools[0] != request.tools:
-            self._tools = (request.tools, tuple(adapted(tool, self.endpoint.protocol) for tool in request.tools))
+            self._tools = (request.tools, tuple(map(adapted, request.tools)))
         real_names = {wire.name: real.name for real, wire in zip(*self._tools, strict=True)}
         sent = replace(request, tools=self._tools[1])
         if request.model.id in self._sightless:
@@ -116,6 +116,8 @@ class Adapter(ABC):
             rejection = _rejection(error)
             if draft.blocks or not rejection or not self.learn(rejection, request):
                 raise
+            if request.effort and rejection.says("reasoning|think|template_kwargs"):
+                draft.emit(Notice(f"{request.model.id} refused that reasoning level, so it uses its own.", "warning"))
             await self._receive(request, draft)
 
     @property

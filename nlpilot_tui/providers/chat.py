@@ -1,5 +1,6 @@
 """Chat Completions, as OpenAI defined it and as its many imitators speak it."""
 
+import itertools
 from collections.abc import AsyncGenerator, Iterator
 
 from nlpilot_tui.core.messages import AssistantMessage, Json, StopReason, Thinking, ToolCall, Usage, UserMessage
@@ -74,6 +75,7 @@ class ChatCompletions(OpenAIAdapter):
                 if finish in _FAILED:
                     raise Rejection(choice.get("error") or finish)
                 draft.stop = _STOPS.get(str(finish), "end")
+                _drop_echoes(draft)
                 if choice.get("usage"):
                     draft.usage = _usage(choice["usage"])
 
@@ -173,6 +175,16 @@ def _call_of(fragment: Json, draft: Draft) -> Block:
     return call
 
 
+def _drop_echoes(draft: Draft) -> None:
+    """Some servers end a call by repeating its name, or the whole of it. It must not run twice."""
+    for before, call in itertools.pairwise(draft.calls):
+        repeated = (
+            call.id == before.id and "".join(call.pieces) == "".join(before.pieces) if call.id else not call.pieces
+        )
+        if repeated and (call.name, call.index) == (before.name, before.index):
+            call.name, call.pieces = "", []
+
+
 def _add_detail(details: list[Json], detail: Json) -> None:
     """OpenRouter streams each block of reasoning in pieces, and wants it back whole."""
     last = details[-1] if details else {}
@@ -192,4 +204,5 @@ def _usage(usage: Json) -> Usage:
         number(usage, "completion_tokens"),
         cached or number(usage, "prompt_cache_hit_tokens") or number(usage, "cached_tokens"),
         number(usage, "prompt_tokens_details", "cache_write_tokens"),
+        billed if isinstance(billed := field_of(usage, "cost"), float) and billed > 0 else 0,  # OpenRouter's own figure
     )

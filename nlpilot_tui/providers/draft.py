@@ -26,6 +26,8 @@ class Block:
     def add_arguments(self, arguments: object) -> None:
         """Servers send JSON text in pieces, or the object itself."""
         if arguments:
+            if self.pieces == ["{}"] and str(arguments).strip():  # that was only a placeholder
+                self.pieces.clear()
             self.pieces.append(arguments if isinstance(arguments, str) else json.dumps(arguments))
 
     def arguments(self) -> Json:
@@ -55,7 +57,7 @@ class Draft:
         self.usage = Usage()
         self.stop: StopReason | None = None  # set by the final event
         self.deltas = 0
-        self._emit = emit
+        self.emit = emit
 
     def block(self, kind: Kind, key: Hashable = None) -> Block:
         if not (block := self.blocks.get((kind, key))):
@@ -66,7 +68,7 @@ class Draft:
         if text and isinstance(text, str):
             self.block(kind, key).pieces.append(text)
             self.deltas += 1
-            self._emit(TextDelta(text) if kind == "text" else ThinkingDelta(text))
+            self.emit(TextDelta(text) if kind == "text" else ThinkingDelta(text))
 
     @property
     def calls(self) -> list[Block]:

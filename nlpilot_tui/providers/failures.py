@@ -19,7 +19,7 @@ _OVERFLOW = (
 )
 _CREDIT = (
     r"insufficient[_ ](quota|credits?|balance|funds|user_quota)|credit balance|out of credits|billing_(error|hard)"
-    r"|exceeded_current_quota|(usage|spend(ing)?) limits?|payment required"
+    r"|exceeded_current_quota|reached your .{0,40}usage limit|spend(ing)? limit|payment required"
 )
 _SPENT_QUOTA = r"exceeded your current quota"
 _BAD_KEY = r"api[_ -]key (is )?(not valid|invalid|expired)|(invalid|incorrect)[_ ](x-)?api[_ -]key|authentication_error"
@@ -91,7 +91,7 @@ def explain(rejection: Rejection, row: ProviderRow, url: str, model: str, key: s
     if status in (0, 408, 409) or status >= 500:
         code = f" with HTTP {status}" if status else " in mid-reply"
         return Transient(f"{who} failed{code}{said}", "Try again later, or switch provider.", retry_after)
-    if says(_SIGNATURE):
+    if status != 403 and says(_SIGNATURE):
         return ModelError(f"{who} rejected the reasoning of an earlier reply{said}. Run /compact.", "signature")
     if model and says(_NO_MODEL):
         advice = f"Run `ollama pull {model}`" if row.name == "ollama" else "See `nlpilot models` for those that it has"

@@ -14,7 +14,7 @@ from nlpilot_tui.core.provider import Endpoint, Request
 from nlpilot_tui.providers import transport
 from nlpilot_tui.providers.adapter import Adapter, Listing
 from nlpilot_tui.providers.draft import Draft, Kind
-from nlpilot_tui.providers.failures import Transient
+from nlpilot_tui.providers.failures import Rejection, Transient
 from nlpilot_tui.providers.portable import effort_for, turns
 
 UNSIGNED = "skip_thought_signature_validator"  # what Google asks for on a call that Gemini did not write
@@ -28,6 +28,7 @@ class Gemini(Adapter):
 
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
+        self.http.event_hooks["response"].append(_refuse_pages)
         # Left to itself, the SDK loads certificates for a blocking client and for WebSockets, which go unused.
         unused = transport.tls(trusting=False)
         options = types.HttpOptions(
@@ -92,6 +93,12 @@ class Gemini(Adapter):
                 yield {"role": "user", "parts": [{"text": turn.text}, *images]}
             else:
                 yield {"role": "model", "parts": list(_reply(turn))}
+
+
+async def _refuse_pages(response: httpx2.Response) -> None:
+    """The SDK would read a web page as a stream with nothing in it."""
+    if "text/html" in response.headers.get("content-type", ""):
+        raise Rejection("", response.status_code, response.headers)
 
 
 def _generation(request: Request) -> Json:

@@ -56,11 +56,11 @@ class Responses(OpenAIAdapter):
         return True
 
     def read(self, event: Json, draft: Draft) -> None:
-        kind = str(event.get("type"))
+        kind, item_id = str(event.get("type")), event.get("item_id") or None
         if kind in _DELTAS:
-            draft.write(_DELTAS[kind], event.get("delta"), event.get("item_id"))
+            draft.write(_DELTAS[kind], event.get("delta"), item_id)
         elif kind == "response.reasoning_summary_part.added" and event.get("summary_index"):
-            draft.write("thinking", "\n\n", event.get("item_id"))
+            draft.write("thinking", "\n\n", item_id)
         elif kind == "response.output_item.done" and isinstance(event.get("item"), dict):
             _read_item(event["item"], draft)
         elif kind in ("response.completed", "response.incomplete"):
@@ -107,7 +107,7 @@ def _reply(reply: AssistantMessage) -> Iterator[Json]:
 
 def _read_item(item: Json, draft: Draft) -> None:
     """A finished item. Only here is its encrypted reasoning whole."""
-    key = item.get("id")
+    key = item.get("id") or None
     if item.get("type") == "function_call":
         call = draft.block("call", len(draft.blocks))
         call.id, call.name = str(item.get("call_id") or ""), str(item.get("name") or "")
@@ -130,8 +130,10 @@ def _fields(item: Json, *names: str) -> Json:
 
 
 def _read_end(response: Json, completed: bool, draft: Draft) -> None:
-    if not draft.blocks:
-        for item in objects(response, "output"):
+    # Some servers send items only here.
+    nothing, no_calls = not draft.blocks, not draft.calls
+    for item in objects(response, "output"):
+        if nothing or (no_calls and item.get("type") == "function_call"):
             _read_item(item, draft)
     usage = response.get("usage")
     draft.usage = Usage(

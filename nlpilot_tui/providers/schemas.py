@@ -1,44 +1,49 @@
 """Rewrite a tool's JSON Schema into what every vendor takes, so that no one tool fails a request."""
 
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import unquote
 
-from nlpilot_tui.core.messages import Json, WireProtocol
+from nlpilot_tui.core.messages import Json
 from nlpilot_tui.core.provider import ToolSpec
 from nlpilot_tui.providers.portable import wire_name
 
 MOST_REFERENCES = 200  # references that refer to each other can multiply without any cycle
 DEEPEST = 24
-LONGEST_DESCRIPTION = 1024  # Azure's Chat Completions refuses more
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
-_KEPT: dict[str, type | tuple[type, ...]] = {
-    **dict.fromkeys(("description", "pattern", "format"), str),
-    **dict.fromkeys(("minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"), (int, float)),
-    "enum": list,
-    "default": object,
+# The keywords that are kept, and the values that each may have.
+_KEPT: dict[str, Callable[[Any], bool]] = {
+    **dict.fromkeys(("minimum", "maximum"), lambda value: type(value) in (int, float)),
+    **dict.fromkeys(
+        ("minLength", "maxLength", "minItems", "maxItems"), lambda value: type(value) is int and value >= 0
+    ),
+    "description": lambda value: isinstance(value, str),
+    "enum": lambda value: isinstance(value, list) and bool(value),
+    "default": lambda value: value is not None,
 }
-# Gemini refuses unknown formats, and servers that compile schemas to grammars refuse many patterns.
-_DROPPED: dict[WireProtocol, tuple[str, ...]] = {
-    "gemini": ("format", "pattern"),
-    "chat": ("format", "pattern"),
-    "ollama": ("format", "pattern"),
-    "responses": ("pattern",),
-}
+# Vendors refuse formats and patterns that they do not know, so these are only told to the model.
+_DESCRIBED = ("format", "pattern")
 
 
-def adapted(tool: ToolSpec, protocol: WireProtocol) -> ToolSpec:
+def adapted(tool: ToolSpec) -> ToolSpec:
     """The result only guides the model. The tool still checks its arguments against the real schema."""
-    root = _Rewriter(tool.parameters, _DROPPED.get(protocol, ())).rewrite(tool.parameters, (), 0)
+    root = _Rewriter(tool.parameters).rewrite(tool.parameters, (), 0)
     branches = root.pop("anyOf", [])
+    choices: dict[str, list[Json]] = {}
     for branch in branches:
-        root["properties"] = {**branch.get("properties", {}), **root.get("properties", {})}
-    always = [name for name in root.get("properties", ()) if all(name in each.get("required", ()) for each in branches)]
+        for name, schema in branch.get("properties", {}).items():
+            if schema not in choices.setdefault(name, []):
+                choices[name].append(schema)
+    offered = {name: each[0] if len(each) == 1 else {"anyOf": each} for name, each in choices.items()}
+    properties = offered | root.get("properties", {})
+    always = [name for name in properties if all(name in each.get("required", ()) for each in branches)]
     required = list(dict.fromkeys([*root.get("required", ()), *(always if branches else ())]))
-    parameters: Json = {"type": "object", "properties": root.get("properties", {})}
+    parameters: Json = {"type": "object", "properties": properties}
+    if "additionalProperties" in root:
+        parameters["additionalProperties"] = root["additionalProperties"]
     if required:
         parameters["required"] = required
-    description = tool.description[:LONGEST_DESCRIPTION] if protocol == "chat" else tool.description
-    return ToolSpec(wire_name(tool.name), description or tool.name, parameters)
+    return ToolSpec(wire_name(tool.name), tool.description or tool.name, parameters)
 
 
 def function_tool(tool: ToolSpec) -> Json:
@@ -48,9 +53,8 @@ def function_tool(tool: ToolSpec) -> Json:
 
 
 class _Rewriter:
-    def __init__(self, root: Json, dropped: tuple[str, ...]) -> None:
+    def __init__(self, root: Json) -> None:
         self._root = root
-        self._dropped = dropped
         self._references_left = MOST_REFERENCES
 
     def rewrite(self, node: object, inside: tuple[str, ...], depth: int) -> Json:
@@ -72,8 +76,10 @@ class _Rewriter:
         if kinds:
             schema["type"] = kinds[0] if len(kinds) == 1 else kinds
         for name, value in node.items():
-            if name in _KEPT and name not in self._dropped and isinstance(value, _KEPT[name]) and value != []:
+            if name in _KEPT and _KEPT[name](value):
                 schema[name] = value
+        if notes := [f"({name}: {node[name]})" for name in _DESCRIBED if isinstance(node.get(name), str)]:
+            schema["description"] = " ".join([schema.get("description", ""), *notes]).strip()
         if "const" in node:
             schema["enum"] = [node["const"]]
         if isinstance(node.get("properties"), dict):

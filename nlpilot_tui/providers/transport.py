@@ -9,6 +9,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 import httpx2
 import msgspec
 
+from nlpilot_tui import __version__
 from nlpilot_tui.config.providers import ProviderRow
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.messages import Json
@@ -19,15 +20,7 @@ CONNECT_SECONDS = 5
 LIST_SECONDS = 20
 LARGEST_EVENT = 64_000_000
 DONE: Json = {"type": "[DONE]"}
-_PLAIN_HEADERS = {
-    "host",
-    "accept",
-    "accept-encoding",
-    "content-type",
-    "content-length",
-    "user-agent",
-    "anthropic-version",
-}
+_PLAIN_HEADERS = {"host", "accept", "accept-encoding", "content-type", "content-length", "anthropic-version"}
 _ADDED_BY_THE_ADAPTER = {
     "anthropic": r"/v1(/messages)?$",
     "chat": r"/chat/completions$",
@@ -44,10 +37,10 @@ def base_url(endpoint: Endpoint, row: ProviderRow) -> str | None:
         if row.name in ("openai", "anthropic", "google"):
             return None
         raise ConfigError(f"{row.name} needs an endpoint. Pass --base-url, or run `nlpilot set {row.name} --url URL`.")
+    if row.name == "ollama" and "://" not in text:  # OLLAMA_HOST is often a bare host, or the address to listen on
+        text = re.sub(r"^(0\.0\.0\.0)?(?=:\d+$|$)", "127.0.0.1", text)
+        text = f"http://{text}" if re.search(r":\d+$|/", text) else f"http://{text}:11434"
     try:
-        if row.name == "ollama" and "://" not in text:  # OLLAMA_HOST is often a bare host, or the address to listen on
-            url = httpx2.URL("http://" + re.sub(r"^(0\.0\.0\.0)?(?=:\d+$|$)", "127.0.0.1", text))
-            text = str(url.copy_with(port=url.port or 11434))
         url = httpx2.URL(text)
     except httpx2.InvalidURL:
         url = httpx2.URL()
@@ -65,7 +58,7 @@ def own_headers(endpoint: Endpoint, row: ProviderRow) -> dict[str, str]:
         headers |= usual.get(endpoint.protocol, {"authorization": f"Bearer {key}"})
         headers[quirks.key_header] = key
     headers = {name: value for name, value in (headers | quirks.headers | endpoint.headers).items() if name and value}
-    if not all(value.isascii() and value.isprintable() for value in headers.values()):
+    if not all(value.isascii() and value.isprintable() for value in (key, *headers.values())):
         raise ConfigError(f"The key for {row.name} has a character that no key has. Run `nlpilot set {row.name}`.")
     return headers
 
@@ -81,6 +74,7 @@ def http_client(url: str | None, headers: dict[str, str], *, vendors_own: bool) 
         if not vendors_own:
             for name in set(request.headers) - _PLAIN_HEADERS:
                 del request.headers[name]
+            request.headers["user-agent"] = f"nlpilot/{__version__}"
         request.headers.update(headers)
         # Google's SDK takes one number for every limit, and would wait as long for a connection as for a reply.
         request.extensions["timeout"] = timeout(request.extensions["timeout"]["read"] or LIST_SECONDS).as_dict()
