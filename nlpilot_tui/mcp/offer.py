@@ -1,7 +1,10 @@
 """What a server offers, and what a connection needs from nlpilot, in terms that need no SDK."""
 
+import asyncio
 from collections.abc import Callable
 from pathlib import Path
+
+import msgspec
 
 from nlpilot_tui.core.channel import Channel
 from nlpilot_tui.core.errors import ToolError
@@ -16,6 +19,8 @@ class Host(Frozen, frozen=True):
     environment: Callable[[], dict[str, str]]  # for child processes: it holds none of nlpilot's keys
     channel: Channel
     redactor: Redactor
+    # Servers start in turn, so that keys are handled in between.
+    starting: asyncio.Lock = msgspec.field(default_factory=asyncio.Lock)
 
 
 class PromptArgument(Frozen, frozen=True):

@@ -1,6 +1,7 @@
 """Speak to a server at a URL: over streamable HTTP, or over the older SSE transport."""
 
 import contextlib
+import functools
 from collections.abc import AsyncIterator, Callable
 
 import anyio
@@ -16,6 +17,7 @@ from nlpilot_tui.mcp.stdio import LONGEST_MESSAGE
 
 # Each request has a clock of its own, and a stream of notifications may rightly stay silent for hours.
 TIMEOUT = httpx2.Timeout(30, read=None)
+tls = functools.cache(httpx2.create_ssl_context)  # reading the certificates takes 15 ms
 
 
 @contextlib.asynccontextmanager
@@ -53,7 +55,9 @@ async def sse_transport(
 
 def _client(entry: ServerEntry, auth: httpx2.Auth | None) -> httpx2.AsyncClient:
     hooks = [_spot_lost_session] if auth else [_spot_lost_session, _spot_refusal]
-    return httpx2.AsyncClient(headers=entry.headers, auth=auth, timeout=TIMEOUT, event_hooks={"response": hooks})
+    return httpx2.AsyncClient(
+        headers=entry.headers, auth=auth, timeout=TIMEOUT, verify=tls(), event_hooks={"response": hooks}
+    )
 
 
 async def _spot_lost_session(response: httpx2.Response) -> None:

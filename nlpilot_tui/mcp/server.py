@@ -122,7 +122,9 @@ class Server:
         entry = expanded(self.entry, self._host.root)
         for secret in secrets_of(self.entry, entry):
             self._host.redactor.add_key(secret)
-        return (await in_daemon_thread(_load_sdk))(entry, self._host, self._offered)
+        async with self._host.starting:
+            kind = await in_daemon_thread(functools.partial(_load_sdk, remote=entry.transport != "stdio"))
+        return kind(entry, self._host, self._offered)
 
     async def _mend(self, error: ServerError) -> bool:
         question = Confirmation(f"The MCP server {self.name} needs you to sign in for this. Open the browser?")
@@ -158,10 +160,13 @@ class Server:
 
 
 @functools.cache
-def _load_sdk() -> "type[Connection]":
+def _load_sdk(*, remote: bool) -> "type[Connection]":
     with loading():
         from nlpilot_tui.mcp.connection import Connection
+        from nlpilot_tui.mcp.remote import tls
 
+        if remote:
+            tls()
     return Connection
 
 
