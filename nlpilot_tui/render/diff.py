@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from nlpilot_tui.core.text import revealed
 from nlpilot_tui.render.highlight import highlighted, language_of, still_open
 from nlpilot_tui.render.palette import Palette
-from nlpilot_tui.render.pieces import BLANK, Line, Piece, draw, short_lines
+from nlpilot_tui.render.pieces import BLANK, Line, Piece, short_lines
 from nlpilot_tui.render.rows import Row, Span, lay_out
 
 _HUNK = re.compile(r"^@@ -(\d{1,12})(?:,(\d{1,12}))? \+(\d{1,12})(?:,(\d{1,12}))? @@", re.MULTILINE)
@@ -35,10 +35,6 @@ class DiffLine(Piece, frozen=True):
             for number in (self.number, " " * len(self.number))
         )
         return lay_out(spans, width, palette, lead=lead, hang=hang, fill=fill, joint=self.joint, words=False)
-
-
-def diff_rows(diff: str, width: int, palette: Palette) -> list[Row]:
-    return draw(diff_pieces(diff), width, palette)
 
 
 def diff_pieces(diff: str, margin: str = "", *, names: bool = True) -> list[Piece]:

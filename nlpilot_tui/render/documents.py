@@ -6,16 +6,11 @@ from typing import Literal
 from nlpilot_tui.core.text import printable
 from nlpilot_tui.render.diff import diff_pieces
 from nlpilot_tui.render.markdown import markdown_pieces
-from nlpilot_tui.render.palette import Palette
-from nlpilot_tui.render.pieces import Line, Piece, draw, short_lines
-from nlpilot_tui.render.rows import Row, Span
+from nlpilot_tui.render.pieces import Line, Piece, short_lines
+from nlpilot_tui.render.rows import Span
 
 Format = Literal["plain", "markdown", "diff"]
 _COLUMNS = re.compile(r".{0,60}  (?=\S)")
-
-
-def document_rows(text: str, format: Format, width: int, palette: Palette) -> list[Row]:
-    return draw(document_pieces(text, format), width, palette)
 
 
 def document_pieces(text: str, format: Format, margin: str = "") -> list[Piece]:

@@ -1,10 +1,11 @@
 """Rows of a terminal, and the wrapping of styled text into them. All outside text passes through here."""
 
+import re
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
 
-from rich.cells import cell_len, split_graphemes
+from rich.cells import cell_len, split_graphemes, split_text
 from rich.segment import Segment
 
 from nlpilot_tui.core.messages import Frozen
@@ -14,6 +15,7 @@ from nlpilot_tui.render.palette import Palette
 Span = tuple[str, str]  # text, and its role in the palette
 TAB = "    "
 NARROWEST = 8  # gutters give way before text gets less room than this
+_LOOSE_JOINER = re.compile(r"\u200d+(?![^\x00-\x7f\u200d])")  # Rich would count the next character as no width
 
 
 class Row(Frozen, frozen=True):
@@ -51,7 +53,7 @@ def wrap(spans: Iterable[Span], width: int, *, words: bool = True, indent: int =
 
     Without `words`, rows are filled to the edge. Rows after the first are narrower by `indent`.
     """
-    safe = [(printable(text), role) for text, role in spans]
+    safe = [(_measurable(text), role) for text, role in spans]
     text = "".join([text for text, _ in safe])
     if "\n" not in text and cells(text) <= width:
         yield safe, ""
@@ -101,8 +103,23 @@ def segments_of(spans: Iterable[Span], palette: Palette, base: str = "") -> list
 
 def clipped(text: str, width: int) -> str:
     """The start of one line, with an ellipsis if it is too long."""
-    text = printable(text[: width * 8 + 200])
+    text = _measurable(text[: width * 8 + 200])
     return text if cells(text) <= width else text[: _fitter(text)(0, max(width - 1, 0))] + "…"[:width]
+
+
+def split_at(segments: list[Segment], column: int) -> tuple[list[Segment], list[Segment]]:
+    """Unlike `Segment.divide`, this keeps an emoji of several characters whole."""
+    for number, (text, style, _) in enumerate(segments):
+        if (size := cells(text)) > column:
+            left, right = split_text(text, column)
+            return [*segments[:number], Segment(left, style)], [Segment(right, style), *segments[number + 1 :]]
+        column -= size
+    return segments, []
+
+
+def _measurable(text: str) -> str:
+    text = printable(text)
+    return text if text.isascii() else _LOOSE_JOINER.sub("", text)
 
 
 def _breaks(text: str, width: int, later_width: int, words: bool) -> Iterator[tuple[int, int]]:

@@ -3,7 +3,8 @@ import difflib
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nlpilot_tui.render.diff import change_counts, diff_pieces, diff_rows
+from nlpilot_tui.render.diff import change_counts, diff_pieces
+from nlpilot_tui.render.pieces import draw
 from tests.support.drawing import PALETTE, THEME, drawn, style_of
 
 
@@ -39,7 +40,7 @@ def test_each_file_is_named_even_one_that_was_deleted():
 
 
 def test_only_the_changed_words_are_marked_and_code_keeps_its_colours():
-    rows = diff_rows(diff("return total + old", "return total + new"), 40, PALETTE)[2:]
+    rows = draw(diff_pieces(diff("return total + old", "return total + new")), 40, PALETTE)[2:]
     assert style_of(rows, "return").color.name == THEME.keyword
     assert style_of(rows, "total").bgcolor.name == THEME.added != style_of(rows, "new").bgcolor.name
 
@@ -50,7 +51,7 @@ def test_controls_are_spelled_out_so_that_an_approval_hides_nothing():
 
 
 def test_a_long_line_wraps_whole():
-    rows = diff_rows(diff("", "x" * 6000), 40, PALETTE)[2:]
+    rows = draw(diff_pieces(diff("", "x" * 6000)), 40, PALETTE)[2:]
     assert "".join(row.joint + row.text for row in rows) == "\n" + "x" * 6000
 
 

@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
@@ -77,6 +77,7 @@ def test_a_streamed_reply_ends_exactly_like_the_same_text_at_once(text, sizes):
 
 @settings(max_examples=200)
 @given(documents, st.integers(4, 90))
+@example("\u200d`\n`<br>", 4)
 def test_any_text_fits_the_width_and_holds_no_controls(text, width):
     for row in rows(text, width):
         assert sum(cell_len(segment.text) for segment in row.segments) <= width

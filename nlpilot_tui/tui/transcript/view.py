@@ -5,7 +5,6 @@ import time
 from itertools import islice
 
 from rich.segment import Segment
-from rich.style import Style
 from textual import events
 from textual.geometry import Offset, Region
 from textual.message import Message
@@ -15,7 +14,7 @@ from textual.widget import Widget
 from nlpilot_tui.config.themes import Theme
 from nlpilot_tui.core.events import Event, ReplyFinished, TranscriptReplaced, TurnFinished, UserSaid
 from nlpilot_tui.render.palette import Palette
-from nlpilot_tui.render.rows import Row
+from nlpilot_tui.render.rows import Row, split_at
 from nlpilot_tui.tui.transcript.banner import BannerCard, DrawBanner
 from nlpilot_tui.tui.transcript.feed import Feed
 from nlpilot_tui.tui.transcript.layout import GAP, Layout, Place, Placed
@@ -148,12 +147,14 @@ class Transcript(Widget):
             self.clear_selection()
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
-        if self._pressed and (self._selection or self._point(event.offset) != self._pressed):
-            self._top = self._top or self._shown[0][0]
-            if event.y >= self._height or (event.y <= 0 and self._pressed.place != self._shown[0][0]):
-                self.scroll_rows(1 if event.y > 0 else -1)
-            self._selection = Selection.between(self._pressed, self._point(event.offset))
-            self._paint()
+        if not self._pressed or (not self._selection and self._point(event.offset) == self._pressed):
+            return
+        top = self._shown[0][0]
+        self._top = self._top or top
+        self._selection = Selection.between(self._pressed, self._point(event.offset))
+        if event.y >= self._height or (event.y <= 0 and self._pressed.place != top):
+            self.scroll_rows(1 if event.y > 0 else -1)
+        self._paint()
 
     def on_mouse_up(self, event: events.MouseUp) -> None:
         self.release_mouse()
@@ -222,6 +223,7 @@ class Transcript(Widget):
             return
         in_view = {place.card for place, _ in self._shown}
         self._shown = self._visible()
+        self._pressed = self._pressed if self._shown else None
         self._rows.feed.forget(in_view - {place.card for place, _ in self._shown})
         rows = [row for _, row in self._shown] + [self._blank] * (self._height - len(self._shown))
         self._painted = {id(row): self._painted.get(id(row)) or (row, self._strip(row.segments)) for row in rows}
@@ -265,9 +267,9 @@ class Transcript(Widget):
 
     def _marked(self, segments: list[Segment], marks: list[Mark]) -> list[Segment]:
         for left, right, role in marks:
-            before, inside, after = [*Segment.divide(segments, [left, right, self._rows.width + 1]), [], []][:3]
-            style: Style = self._palette[role]
-            segments = [*before, *(Segment(each.text, style) for each in inside), *after]
+            before, rest = split_at(segments, left)
+            inside, after = split_at(rest, right - left)
+            segments = [*before, *(Segment(each.text, self._palette[role]) for each in inside), *after]
         return segments
 
     def _strip(self, segments: list[Segment]) -> Strip:

@@ -1,9 +1,11 @@
+import random
+
 from rich.cells import cell_len
 from rich.text import Text
 from textual import events as terminal
 
 from nlpilot_tui.config.themes import load_theme
-from nlpilot_tui.core.events import TextDelta, ThinkingDelta, TranscriptReplaced, UserSaid
+from nlpilot_tui.core.events import ReplyDiscarded, TextDelta, ThinkingDelta, TranscriptReplaced, UserSaid
 from nlpilot_tui.core.messages import UserMessage
 from tests.support.drawing import THEME, reply, said, showing, tool
 from tests.support.harness import until
@@ -164,3 +166,29 @@ async def test_no_color_leaves_no_hue_and_a_selection_still_shows(monkeypatch):
         await drag(app, app.where("Title"), (30, 1))
         assert all(len(set(segment.style.color.get_truecolor())) == 1 for strip in app.strips for segment in strip)
         assert marked(app, lambda style: style.reverse) == ["Title"]
+
+
+async def test_no_order_of_events_clicks_and_searches_breaks_a_row():
+    dice = random.Random(1)
+    texts = [NUMBERED[:200], COMMAND, "你好\t👩‍👩‍👧 e\u0301 " * 9, "\n```py\n", "\n\na|b\n-|-\n1|2\n", "\n"]
+    async with showing(size=(40, 10)) as app:
+        view = app.view
+
+        def mouse(kind, **extra):
+            return kind(view, dice.randint(-2, 44), dice.randint(-2, 12), 0, 0, 1, False, False, False, **extra)
+
+        actions = [
+            lambda: view.handle(dice.choice([TextDelta, ThinkingDelta])(dice.choice(texts))),
+            lambda: app.tell(*tool("bash", dice.choice(texts), dice.choice(texts))),
+            lambda: view.handle(dice.choice([ReplyDiscarded(), TranscriptReplaced([]), *reply("Done")])),
+            lambda: view.find(dice.choice(["e", "item 1", "好", " ", "|", ""]), dice.random() < 0.5),
+            lambda: view.scroll_rows(dice.randint(-12, 12)),
+            view.toggle_thinking,
+            lambda: view.on_mouse_down(mouse(terminal.MouseDown)),
+            lambda: view.on_mouse_move(mouse(terminal.MouseMove)),
+            lambda: view.on_mouse_up(mouse(terminal.MouseUp)),
+            lambda: view.on_click(mouse(terminal.Click, chain=dice.randint(1, 3))),
+        ]
+        for _ in range(1000):
+            dice.choice(actions)()
+            assert [sum(cell_len(segment.text) for segment in strip) for strip in app.strips] == [40] * 10
