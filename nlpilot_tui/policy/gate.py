@@ -1,27 +1,35 @@
 """Every tool call passes here: it runs, is put to the user, or is refused."""
 
+import asyncio
+import re
 import shlex
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from nlpilot_tui.config import paths
 from nlpilot_tui.config.settings import Settings
 from nlpilot_tui.core.channel import Channel
 from nlpilot_tui.core.errors import Denied
-from nlpilot_tui.core.events import Notice
+from nlpilot_tui.core.events import Notice, Shown
 from nlpilot_tui.core.messages import Frozen, ToolCall
 from nlpilot_tui.core.modes import Mode, Tier
-from nlpilot_tui.core.questions import Approval, Decision
+from nlpilot_tui.core.questions import Decision
 from nlpilot_tui.core.tool import Action, Grant
 from nlpilot_tui.policy.always import always_rules
+from nlpilot_tui.policy.approval import approval_for, denial, without_rejected
 from nlpilot_tui.policy.audit import AuditLog
 from nlpilot_tui.policy.protected import why_protected
 from nlpilot_tui.policy.redaction import MARK, Redactor
 from nlpilot_tui.policy.rules import Request, Rule, allows, denying, parse_rule, parse_rules
 from nlpilot_tui.policy.saved import project_record, update_project_record
+from nlpilot_tui.policy.scanners import UNKNOWN, scan_targets
 from nlpilot_tui.policy.verdict import Verdict
+from nlpilot_tui.workspace import diff
+from nlpilot_tui.workspace.sandbox import Sandbox, sandbox_problem
 from nlpilot_tui.workspace.workspace import Workspace
+
+# How a command asks to leave the sandbox. As a comment it needs no parameter that every mode would pay for.
+UNSANDBOXED = "# unsandboxed"
+_LEAVES = re.compile(r"\A\s*# ?unsandboxed\b|\s# ?unsandboxed\s*\Z")
 
 
 class Denial(Frozen, frozen=True):
@@ -36,16 +44,19 @@ class Gate:
         self.allowed = parse_rules(settings.allow_tools)
         self.allowed += map(parse_rule, project_record(workspace.root).get("allow", ()))
         self.denied = parse_rules(settings.deny_tools)
+        self.sandbox = Sandbox(workspace.roots, workspace.secrets)
         self._settings, self._workspace, self._channel, self._redactor = settings, workspace, channel, redactor
         self._audit = AuditLog()
-        self._edited: set[tuple[str, str]] = set()  # commands that the user wrote into an approval, by call
+        self._sandbox_problem: str | None = None
+        self._asking = asyncio.Lock()
+        self._edited: set[tuple[str, str]] = set()  # commands that the user wrote into an approval, by call id
 
     async def assess(self, action: Action) -> Verdict:
         """An action's tier and effects. Nobody is asked, and nothing is logged."""
         verdict = await self.assess_command(action.command) if action.command else self._assess_files(action)
-        if action.tier > verdict.tier:
-            return replace(verdict, tier=action.tier, reason=action.reason)
-        return verdict if verdict.reason else replace(verdict, reason=action.reason)
+        if action.tier > verdict.tier or not verdict.reason:
+            return replace(verdict, tier=max(action.tier, verdict.tier), reason=action.reason)
+        return verdict
 
     async def assess_command(self, command: str) -> Verdict:
         from nlpilot_tui.policy.shell.judge import judge
@@ -60,14 +71,14 @@ class Gate:
             self._screen(request)
             answer, why = await self._decide(call, request)
             outcome = "allowed" if isinstance(answer, Grant) else "edited"
+            for path in request.verdict.secrets:
+                self._redactor.learn(path)
+            return answer
         except Denied as refusal:
             outcome, why = "denied", str(refusal)
             raise
         finally:
             self._log(request, outcome, why)
-        for path in request.verdict.secrets:
-            self._redactor.learn(path)
-        return answer
 
     def remember(self, rules: list[Rule], *, for_project: bool = False) -> None:
         self.allowed += [rule for rule in rules if rule not in self.allowed]
@@ -76,6 +87,15 @@ class Gate:
                 self._workspace.root,
                 lambda record: record.update(allow=sorted({*record.get("allow", ()), *map(str, rules)})),
             )
+
+    async def sandboxes(self) -> bool:
+        """Whether commands now run in the sandbox. If they should and cannot, the user is told, once."""
+        if self.mode == "sandbox" and self._sandbox_problem is None:
+            self._sandbox_problem = await asyncio.to_thread(sandbox_problem)
+            if self._sandbox_problem:
+                text = f"There is no sandbox here ({self._sandbox_problem}), so edits run unasked and commands ask."
+                self._channel.emit(Notice(text, "warning"))
+        return self.mode == "sandbox" and not self._sandbox_problem
 
     def _assess_files(self, action: Action) -> Verdict:
         change = action.change
@@ -89,83 +109,117 @@ class Gate:
 
     def _screen(self, request: Request) -> None:
         """Refuse what no answer could allow."""
-        action, verdict = request.action, request.verdict
+        action, verdict, workspace = request.action, request.verdict, self._workspace
         if verdict.tier is Tier.BLOCKED:
             raise Denied(f"Blocked in every mode. {verdict.reason}")
         if rule := denying(self.denied, request):
             raise Denied(f"Denied by the user's rule {rule}.")
         if _adds_mark(request):
             raise Denied(f"Refused: {MARK} stands for a hidden secret and must not be written. Edit around it.")
-        if outside := self._outside(action):
+        outside = [path for path in action.reads if not workspace.may_read(path)]
+        outside += [action.change.path] if action.change and not workspace.may_write(action.change.path) else []
+        if outside:
             advice = "The user can allow that with --add-dir or --allow-outside-cwd."
-            raise self._refusal(request, f"{outside} is outside the workspace. {advice}", "--allow-outside-cwd")
+            raise self._refusal(request, f"{outside[0]} is outside the workspace. {advice}", "--allow-outside-cwd")
         if self.mode == "ask" and (verdict.tier or action.command):
             advice = "Explain and give the commands instead; the user can switch to agent mode with /agent."
             raise self._refusal(request, f"Ask mode runs and changes nothing. {advice}", "--mode agent")
         if self.mode == "plan" and verdict.tier:
-            advice = "Only read until the user approves the plan, or switches to agent mode."
-            raise self._refusal(request, f"Plan mode changes nothing. {verdict.reason} {advice}", "--mode agent")
+            advice = "Only read until the user approves the plan or switches to agent mode."
+            raise self._refusal(request, f"Plan mode changes nothing. {advice}", "--mode agent")
         if self._settings.dry_run and (verdict.tier or action.command or action.web):
             self._show_dry_run(request)
-            raise Denied("Dry run: this was shown to the user and did not run. Go on as if it had.")
+            raise Denied("Dry run: this was shown to the user and did not run. Go on to the next step.")
 
     async def _decide(self, call: ToolCall, request: Request) -> tuple[Grant | str, str]:
         """The answer, and who gave it."""
         action, verdict = request.action, request.verdict
         grant = Grant(read_only=not verdict.tier, change=action.change, env=verdict.env)
-        if not (verdict.tier or verdict.secrets or action.web):
-            return grant, "read-only"
-        if self.mode == "autopilot":
-            return grant, "autopilot"
-        if verdict.tier is Tier.DANGEROUS:
+        if action.command and await self.sandboxes():
+            if call.name == "bash" and not _LEAVES.search(action.command):
+                grant = await self._sandboxed(grant, verdict)
+            else:
+                request = _with_reason(request, "It runs outside the sandbox.")
+        if unscoped := self._unscoped_targets(request):
+            request = _with_reason(request, f"It scans {', '.join(unscoped)}, outside your scope.", Tier.DANGEROUS)
+            flag = f"nlpilot scope add --targets {'HOSTS' if UNKNOWN in unscoped else shlex.quote(','.join(unscoped))}"
+            return await self._ask(call, request, grant, flag), "the user"
+        if who := self._allowed_by(call, request, grant):
+            return grant, who
+        async with self._asking:
+            # An answer to another agent's question may have settled this one too.
+            if who := self._allowed_by(call, request, grant):
+                return grant, who
             return await self._ask(call, request, grant), "the user"
-        if allows(self.allowed, request):
-            return grant, "a rule"
-        if (call.id, action.command) in self._edited:
-            return grant, "the user"
-        return await self._ask(call, request, grant), "the user"
 
-    async def _ask(self, call: ToolCall, request: Request, grant: Grant) -> Grant | str:
+    def _allowed_by(self, call: ToolCall, request: Request, grant: Grant) -> str:
+        """What lets the call run unasked; empty if nothing does."""
         action, verdict = request.action, request.verdict
-        dangerous = verdict.tier is Tier.DANGEROUS
-        rules = [] if dangerous else always_rules(request)
+        if not (verdict.tier or verdict.secrets or action.web):
+            return "read-only"
+        if self.mode == "autopilot":
+            return "autopilot"
+        if verdict.tier is Tier.DANGEROUS:
+            return ""
+        edits = action.change and self._workspace.contains(action.change.path) and not verdict.secrets
+        if self.mode == "sandbox" and (grant.wrapper or edits):
+            return "the sandbox"
+        if allows(self.allowed, request):
+            return "a rule"
+        return "the user's edit" if (call.id, action.command) in self._edited else ""
+
+    async def _ask(self, call: ToolCall, request: Request, grant: Grant, flag: str = "") -> Grant | str:
+        rules = [] if request.verdict.tier is Tier.DANGEROUS else always_rules(request)
         if not self._channel.interactive:
-            flag = f"--allow-tool {shlex.quote(','.join(map(str, rules)))}" if rules else "--allow-all-tools"
-            raise self._refusal(request, f"Denied: this needs approval, and nobody can give it. {verdict.reason}", flag)
-        approval = Approval(
-            call,
-            action.title,
-            reason=verdict.reason,
-            detail=action.detail,
-            command=action.command if call.args.get("command") == action.command else "",
-            always=", ".join(map(str, rules)),
-            dangerous=dangerous,
-        )
+            text = f"Denied: this needs approval, and nobody is there to give it. {request.verdict.reason}".strip()
+            by_rule = f"--allow-tool {shlex.quote(','.join(map(str, rules)))}"
+            typable = rules and parse_rules([",".join(map(str, rules))]) == rules
+            raise self._refusal(request, text, flag or (by_rule if typable else "--allow-all-tools"))
+        approval = approval_for(call, request, rules, self._workspace)
         decision = await self._channel.ask(approval) or Decision(False)
         if not decision.allow:
-            raise Denied(f"The user denied this: {decision.reason}" if decision.reason else "The user denied this.")
+            raise denial(decision)
         if approval.command and decision.command.strip() not in ("", approval.command.strip()):
             self._edited.add((call.id, decision.command))
             return decision.command
         if decision.remember and rules:
             self.remember(rules, for_project=decision.remember == "project")
-        return grant
+        return without_rejected(grant, approval, decision)
 
-    def _outside(self, action: Action) -> Path | None:
-        if self._settings.allow_outside_cwd:
-            return None
-        reads = [path for path in action.reads if not path.is_relative_to(paths.outputs_dir().resolve())]
-        touched = [*reads, action.change.path] if action.change else reads
-        return next((path for path in touched if not self._workspace.contains(path)), None)
+    async def _sandboxed(self, grant: Grant, verdict: Verdict) -> Grant:
+        if grant.read_only:
+            return replace(grant, wrapper=self.sandbox.wrapper(writing=False))
+        wrapper = await asyncio.to_thread(self.sandbox.wrapper, writing=True, named_secrets=verdict.secrets)
+        return replace(grant, wrapper=wrapper)
+
+    def _unscoped_targets(self, request: Request) -> list[str]:
+        """What a scan is aimed at that needs the user's word. Raises `Denied` if it may not run at all."""
+        targets = scan_targets(request.verdict.programs)
+        if targets is None:
+            return []
+        from nlpilot_tui.policy.scope import load_scope, plain_target
+
+        scope = load_scope()
+        if not scope.authorized:
+            command = "nlpilot authorize-pentest AGREE"
+            raise self._refusal(request, f"Security scanners are off until the user runs `{command}`.", command)
+        hosts = list(dict.fromkeys(map(plain_target, targets)))
+        if excluded := next(filter(scope.excludes, hosts), None):
+            raise Denied(f"The user has excluded {excluded}, or part of it, from scans.")
+        return [host for host in hosts if not scope.permits(host)]
 
     def _refusal(self, request: Request, text: str, flag: str) -> Denied:
-        denial = Denial(self._redactor.keys(f"{request.tool}: {request.action.title}"), self._redactor.keys(flag))
-        if not self._channel.interactive and denial not in self.denials:
-            self.denials.append(denial)
-        return Denied(" ".join(text.split()))
+        listed = Denial(self._redactor.keys(f"{request.tool}: {request.action.title}"), self._redactor.keys(flag))
+        if not self._channel.interactive and listed not in self.denials:
+            self.denials.append(listed)
+        return Denied(text)
 
     def _show_dry_run(self, request: Request) -> None:
-        self._channel.emit(Notice(f"Dry run, would run {request.tool}: {request.action.title}"))
+        action, change, hide = request.action, request.action.change, self._redactor.keys
+        self._channel.emit(Notice(hide(f"Dry run, would run {request.tool}: {action.command or action.title}")))
+        if change:
+            name = self._workspace.display(change.path)
+            self._channel.emit(Shown(name, hide(diff.unified(change.before, change.after, name)), "diff"))
 
     def _log(self, request: Request, outcome: str, why: str) -> None:
         self._audit.write(
@@ -177,6 +231,12 @@ class Gate:
             decision=outcome,
             why=self._redactor.stored(why),
         )
+
+
+def _with_reason(request: Request, reason: str, floor: Tier = Tier.READ_ONLY) -> Request:
+    verdict = request.verdict
+    reason = f"{reason} {verdict.reason}".strip()
+    return replace(request, verdict=replace(verdict, tier=max(verdict.tier, floor), reason=reason))
 
 
 def _adds_mark(request: Request) -> bool:

@@ -34,7 +34,7 @@ def trust(root: Path, digest: str | None = None) -> None:
 
 
 def revoke_trust(root: Path) -> None:
-    update_project_record(root, lambda record: record.update(trusted=""))
+    update_project_record(root, lambda record: record.update(trusted="", allow=[]))
 
 
 async def settle_trust(root: Path, channel: Channel, *, granted: bool = False) -> bool:

@@ -19,5 +19,4 @@ class Verdict(Frozen, frozen=True):
     programs: tuple[Argv, ...] = ()  # all that it may run, with and without wrappers: what deny rules see
     changers: tuple[Argv, ...] = ()  # the parts that are not read-only: allow rules must cover each
     opaque: bool = False  # it does something beside those parts, so only a rule for its whole text covers it
-    scans: tuple[Argv, ...] = ()  # calls of security scanners
     env: dict[str, str] = {}  # what keeps its read-only parts read-only

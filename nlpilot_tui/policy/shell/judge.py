@@ -1,9 +1,253 @@
 """The tier of a shell command: the strictest of its parts."""
 
+import asyncio
+import os
+import re
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
 from nlpilot_tui.core.modes import Tier
-from nlpilot_tui.policy.verdict import Verdict
+from nlpilot_tui.policy.shell import damage
+from nlpilot_tui.policy.shell.flow import Placed, cd_target, place, with_inner
+from nlpilot_tui.policy.shell.losses import with_losses
+from nlpilot_tui.policy.shell.readers import check_read_only
+from nlpilot_tui.policy.shell.repository import git_environment
+from nlpilot_tui.policy.shell.risks import UNCOMMITTED, WINDOWS_RISKS, git_subcommand, matching_risk
+from nlpilot_tui.policy.shell.site import Findings, NotReadOnly, Site
+from nlpilot_tui.policy.shell.syntax import Command, Item, parse
+from nlpilot_tui.policy.shell.words import Word
+from nlpilot_tui.policy.shell.wrappers import QUIET_VARIABLE, layers, program, scripts, without_harmless_wrappers
+from nlpilot_tui.policy.verdict import Argv, Verdict
 from nlpilot_tui.workspace.workspace import Workspace
+
+MOST_CHARACTERS = 200_000  # Linux passes no more than 128 KB as one argument
+MOST_NESTING = 6
+QUICK_CHARACTERS = 2000
+POWERSHELL = sys.platform == "win32"
 
 
 async def judge(command: str, workspace: Workspace) -> Verdict:
-    return Verdict(Tier.CHANGING, programs=(tuple(command.split()),), opaque=True)
+    if len(command) > MOST_CHARACTERS:
+        return Verdict(Tier.BLOCKED, "It is too long to check. Put it in a script file.")
+    judgement = Judgement(workspace)
+    if len(command) > QUICK_CHARACTERS or "*" in command:
+        await asyncio.to_thread(judgement.read, command)
+    else:
+        judgement.read(command)
+    if judgement.slow:
+        await asyncio.to_thread(judgement.finish)
+    return judgement.verdict()
+
+
+class Judgement:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.slow: list[Callable[[], None]] = []
+        self._found = Findings()
+        self._reasons: dict[Tier, list[str]] = {Tier.READ_ONLY: []}
+        self._programs: list[Argv] = []
+        self._changers: list[Argv] = []
+        self._writes: list[Path] = []
+        self._opaque = False
+
+    def read(self, text: str) -> None:
+        try:
+            self._script(text, frozenset({str(self.workspace.root)}), 0)
+        except RecursionError:
+            self._raise(Tier.DANGEROUS, "It is nested too deeply to check.")
+        if POWERSHELL:
+            self._unclear()
+            for pattern, tier, reason in WINDOWS_RISKS:
+                if re.search(pattern, text, re.IGNORECASE):
+                    self._raise(tier, reason)
+
+    def finish(self) -> None:
+        for check in self.slow:
+            check()
+
+    def verdict(self) -> Verdict:
+        tier, found = max(self._reasons), self._found
+        # A command that also changes things is the user's to approve, and needs git's hooks and filters.
+        env = {} if tier else found.env | (git_environment(found.git_config) if found.git_config else {})
+        return Verdict(
+            tier,
+            "\n".join(list(dict.fromkeys(filter(None, self._reasons[tier])))[:3]),
+            reads=tuple(dict.fromkeys(found.reads + found.secrets)),
+            writes=tuple(self._writes),
+            secrets=tuple(dict.fromkeys(found.secrets)),
+            programs=tuple(self._programs),
+            changers=tuple(dict.fromkeys(self._changers)),
+            opaque=self._opaque or bool(found.secrets),
+            env=env,
+        )
+
+    def _raise(self, tier: Tier, reason: str = "") -> None:
+        self._reasons.setdefault(tier, []).append(reason)
+
+    def _unclear(self, reason: str = "") -> None:
+        self._opaque = True
+        self._raise(Tier.CHANGING, reason)
+
+    def _script(self, text: str, folders: frozenset[str], depth: int) -> None:
+        """`depth` counts the shells around it. Inside one, only danger is looked for: `bash -c` always asks."""
+        if depth > MOST_NESTING:
+            raise RecursionError
+        script = parse(text)
+        if not script.plain:
+            self._unclear()
+        if any(_forks(name, body) for name, body in script.functions):
+            self._raise(Tier.BLOCKED, "It is a fork bomb.")
+        for placed in place(script.items, folders):
+            words = placed.command.words
+            self._programs += [_argv(each) for each in layers(words)]
+            for folder in sorted(placed.folders):
+                site = Site(self.workspace, folder, self._found, placed.piped)
+                self._redirects(placed.command, site)
+                if depth or not script.plain or not self._only_reads(placed.command, site):
+                    self._harm(placed, site)
+            fed = [placed.command.stdin, *(_printed(each) for each in placed.upstream[-1:])]
+            for nested in {each for layer in layers(words) for each in scripts(layer, fed) if each}:
+                self._script(nested, placed.folders, depth + 1)
+
+    # Is it read-only?
+
+    def _only_reads(self, command: Command, site: Site) -> bool:
+        if not all(QUIET_VARIABLE.fullmatch(each.text) for each in command.assignments):
+            self._unclear()
+        words = without_harmless_wrappers(command.words)
+        if not words:
+            self._unclear()
+            return False
+
+        def passes(check: Callable[[], None]) -> bool:
+            try:
+                check()
+            except NotReadOnly as refusal:
+                self._changers.append(_argv(words))
+                self._raise(Tier.CHANGING, str(refusal))
+                return False
+            return True
+
+        def later() -> None:
+            for check in site.slow_checks:
+                passes(check)
+
+        wrappers = command.words[: len(command.words) - len(words) + 1]
+        if any(word.kind != "literal" or word.glob for word in wrappers):
+            self._unclear()
+            return False
+        is_cd = command.words[0].text == "cd"
+        read_only = passes(lambda: _check_cd(words, site) if is_cd else check_read_only(words, site))
+        if read_only and site.slow_checks:
+            self.slow.append(later)
+        return read_only
+
+    def _redirects(self, command: Command, site: Site) -> None:
+        for redirect in command.redirects:
+            target = redirect.target
+            if not redirect.writes:
+                try:
+                    for name in site.expand([target]):
+                        site.contents(name)
+                except NotReadOnly as refusal:
+                    self._unclear(str(refusal))
+            elif target != Word("/dev/null"):
+                self._unclear()
+                self._writing(target, site, overwrites=True)
+
+    # What could it harm?
+
+    def _harm(self, placed: Placed, site: Site) -> None:
+        command = placed.command
+        mentioned = damage.mentioned_secrets([*command.assignments, *command.words[1:], Word(command.stdin)], site)
+        self._found.secrets += [path for path in mentioned if os.path.exists(path)]
+        for words in layers(command.words):
+            self._known_risk(words, site, command.stdin)
+            for finding in damage.harm_of_removing(words, site):
+                self._raise(*finding)
+            for word in damage.written(words):
+                self._writing(word, site, overwrites=program(words) in ("tee", "cp", "dd", "truncate", "sed"))
+            if damage.runs_input(words) and any(program(each) in damage.DOWNLOADERS for each in _feeders(placed)):
+                self._raise(Tier.DANGEROUS, "It runs a download that nobody has read.")
+            if damage.sends(words) or any(each.target.text.startswith("/dev/tcp/") for each in command.redirects):
+                self._sending(words, placed, site)
+
+    def _known_risk(self, words: list[Word], site: Site, stdin: str) -> None:
+        name, arguments = program(words), [word.text for word in words[1:]]
+        folder = "."
+        if name == "git":
+            folder, arguments = git_subcommand(arguments)
+        risk = matching_risk(name, [*arguments, stdin] if stdin and name != "git" else arguments)
+        tier, reason = (risk.tier, risk.reason) if risk else (Tier.CHANGING, "")
+        there = Site(self.workspace, str(site.resolve(folder)), Findings()) if name == "git" else site
+        if name == "git" and not risk and _checks_out_files(arguments, there):
+            tier, reason = Tier.DANGEROUS, UNCOMMITTED
+        if name == "git" and reason:
+            self.slow.append(lambda: self._raise(tier, with_losses(reason, there, arguments)))
+        else:
+            self._raise(tier, reason)
+
+    def _writing(self, word: Word, site: Site, *, overwrites: bool) -> None:
+        self._writes += damage.paths_of(word, site)
+        for finding in (
+            *damage.harm_of_writing(word, site),
+            *(damage.harm_of_overwriting(word, site) if overwrites else ()),
+        ):
+            self._raise(*finding)
+
+    def _sending(self, words: list[Word], placed: Placed, site: Site) -> None:
+        feeders = _feeders(placed)
+        redirects = [each for command in (*placed.upstream, *with_inner(placed.command)) for each in command.redirects]
+        files = [*damage.sent_words(words), *(each.target for each in redirects if not each.writes)]
+        # What these take for a pattern or a filter, such as `.api.key`, only counts if it is a file.
+        patterns = [word for each in feeders if program(each) in ("jq", "yq", "grep", "sed", "awk") for word in each]
+        files += [
+            word for each in feeders if program(each) not in ("echo", "printf") for word in damage.sent_words(each)
+        ]
+        secrets = damage.mentioned_secrets([word for word in files if word not in patterns], site)
+        secrets += [path for path in damage.mentioned_secrets(patterns, site) if os.path.exists(path)]
+        if secrets:
+            self._raise(
+                Tier.BLOCKED, f"It sends {self.workspace.display(secrets[0])}, a secret file, off this machine."
+            )
+        elif any(_argv(each) in (("env",), ("printenv",), ("set",)) for each in feeders):
+            self._raise(Tier.DANGEROUS, "It sends the whole environment, with any secrets in it, off this machine.")
+
+
+def _check_cd(words: list[Word], site: Site) -> None:
+    target = cd_target(words)
+    if len(words) > 2 or target.startswith("-") or words[-1].glob or site.expand(words[1:]) not in ([], [target]):
+        raise NotReadOnly
+    # `cd link/..` goes by the names, where a program would follow the link first.
+    if site.contents(target) != site.resolve(os.path.normpath(os.path.join(site.cwd, target))):
+        raise NotReadOnly
+    site.found.env["CDPATH"] = ""
+
+
+def _checks_out_files(arguments: list[str], site: Site) -> bool:
+    return (
+        arguments[:1] == ["checkout"]
+        and not {"-b", "-B", "--orphan"}.intersection(arguments)
+        and any(os.path.isfile(site.resolve(each)) or each.endswith(("/", "*")) for each in arguments[1:])
+    )
+
+
+def _feeders(placed: Placed) -> list[list[Word]]:
+    """The commands whose output reaches this one, through a pipe or a substitution."""
+    commands = [each for command in (*placed.upstream, placed.command) for each in with_inner(command)]
+    return [words for each in commands if each is not placed.command for words in layers(each.words)]
+
+
+def _printed(command: Command) -> str:
+    shown = [word.text for word in command.words[1:] if not word.text.startswith("-")]
+    return " ".join(shown).replace("\\n", "\n") if program(command.words) in ("echo", "printf") else command.stdin
+
+
+def _forks(name: str, body: list[Item]) -> bool:
+    calls = [at for at, item in enumerate(body) if isinstance(item, Command) and _argv(item.words[:1]) == (name,)]
+    return len(calls) > 1 and ("|" in body or "&" in body)
+
+
+def _argv(words: list[Word]) -> Argv:
+    return tuple(word.text for word in words)

@@ -1,0 +1,24 @@
+"""`nlpilot trust`."""
+
+from pathlib import Path
+
+import click
+
+from nlpilot_tui.cli.common import say
+from nlpilot_tui.policy import trust as trusting
+
+
+@click.command()
+@click.option("--revoke", is_flag=True, help="Withdraw the trust, and the rules saved for this project.")
+def trust(revoke: bool) -> None:
+    """Let this project's hooks, MCP servers and settings take effect, until they change."""
+    root = Path.cwd().resolve()
+    names = trusting.files_to_trust(root)
+    if revoke:
+        trusting.revoke_trust(root)
+        say(f"{root} is no longer trusted, and has no saved rules.")
+    elif names:
+        trusting.trust(root)
+        say(f"Trusted {', '.join(names)} in {root}. A change to them will ask again.")
+    else:
+        say(f"{root} has no hooks, MCP servers or settings, so there is nothing to trust.")

@@ -1,0 +1,65 @@
+"""Follow a script from command to command: which folders each may run in, and what feeds it."""
+
+import os
+from collections.abc import Iterator
+
+from nlpilot_tui.core.messages import Frozen
+from nlpilot_tui.policy.shell.syntax import Command, Item
+from nlpilot_tui.policy.shell.words import Word
+
+MOST_FOLDERS = 8
+MOST_FEEDERS = 32
+
+
+class Placed(Frozen, frozen=True):
+    command: Command
+    folders: frozenset[str]  # more than one after a `cd` that may not have happened
+    upstream: tuple[Command, ...]  # earlier in its pipeline
+    piped: bool
+
+
+def place(items: list[Item], start: frozenset[str]) -> Iterator[Placed]:
+    here, skipped = start, frozenset[str]()  # `skipped`: where the shell is, if an `&&` chain has broken off
+    list_start = here
+    outer: list[tuple[frozenset[str], frozenset[str], frozenset[str]]] = []
+    upstream: tuple[Command, ...] = ()
+    for at, item in enumerate(items):
+        before, after = items[at - 1] if at else "", items[at + 1] if at + 1 < len(items) else ""
+        if isinstance(item, Command):
+            yield from place(item.inner, here) if item.inner else ()
+            yield Placed(item, here, upstream, before == "|")
+            upstream = (*upstream[-MOST_FEEDERS:], item)
+            target = cd_target(item.words)
+            moved = frozenset(os.path.normpath(os.path.join(each, target)) for each in here) if target else here
+            if not target or not all(os.path.isdir(each) and os.access(each, os.X_OK) for each in moved):
+                skipped |= here
+            # In a pipe or after `||` it may not take effect, and with a redirect it may fail.
+            here = here | moved if "|" in (before, after) or before == "||" or item.redirects else moved
+        elif item == "(":
+            outer.append((here, skipped | here, list_start))
+            skipped, list_start = frozenset(), here
+        elif item == ")" and outer:
+            here, skipped, list_start = outer.pop()
+        elif item == "||":
+            here |= skipped
+        elif item in (";", "&"):
+            here |= skipped | (list_start if item == "&" else frozenset())
+            skipped, list_start = frozenset(), here
+        if item in (";", "&", "&&", "||") and not outer:
+            upstream = ()
+        if len(here) > MOST_FOLDERS:
+            here = frozenset([*sorted(here)[: MOST_FOLDERS - 1], os.sep])  # the root is outside, so it asks
+
+
+def cd_target(words: list[Word]) -> str:
+    """Where a `cd` leads; empty for any other command."""
+    if not words or words[0].text not in ("cd", "pushd"):
+        return ""
+    return words[-1].text or "." if words[1:] else os.path.expanduser("~")
+
+
+def with_inner(command: Command) -> Iterator[Command]:
+    yield command
+    for item in command.inner:
+        if isinstance(item, Command):
+            yield from with_inner(item)

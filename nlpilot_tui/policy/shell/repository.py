@@ -1,0 +1,104 @@
+"""Ask git about a repository, with every helper program that its configuration could name switched off."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from nlpilot_tui.policy.shell.recursion import probe
+from nlpilot_tui.policy.shell.site import NotReadOnly, Site
+
+SWITCHED_OFF = {
+    "core.fsmonitor": "false",
+    "core.hooksPath": os.devnull,
+    "core.alternateRefsCommand": "true",
+    "log.showSignature": "false",
+    "safe.bareRepository": "explicit",  # a clone can hold a bare repository, and so a configuration
+    "diff.submodule": "short",
+    "submodule.recurse": "false",
+    "grep.fallbackToNoIndex": "false",
+    **dict.fromkeys(("gpg.program", "gpg.openpgp.program", "gpg.ssh.program", "gpg.x509.program"), "false"),
+}
+ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "", "GIT_PAGER": "cat"}
+# No setting turns an external diff off, but one can replace it.
+PLAIN_DIFF = 'plain() { diff -u -L "a/$1" -L "b/$1" "$2" "$5"; true; }; plain'
+HELPERS = {
+    r"diff\.(.*\.command|external)": PLAIN_DIFF,
+    r"diff\..*\.textconv": "cat",
+    r"diff\..*\.cachetextconv|filter\..*\.required": "false",
+    r"filter\..*\.(clean|smudge|process)": "",
+    r"merge\..*\.driver": "false",
+}
+MOST_SUBMODULES = 20
+
+
+def git_environment(config: dict[str, str]) -> dict[str, str]:
+    """Variables that give git these settings, after any that the user's environment gives it."""
+    given = os.environ.get("GIT_CONFIG_COUNT", "")
+    first = int(given) if given.isdigit() else 0
+    env = {**ENVIRONMENT, "GIT_CONFIG_COUNT": str(first + len(config))}
+    for number, (key, value) in enumerate(config.items(), first):
+        env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return env | ({"GIT_EXTERNAL_DIFF": PLAIN_DIFF} if "GIT_EXTERNAL_DIFF" in os.environ else {})
+
+
+class Repository:
+    """Making one adds what switches its helpers off to the site's findings."""
+
+    def __init__(self, site: Site, *, submodules: bool) -> None:
+        self.site = site
+        self.top = next((each for each in (Path(site.cwd), *Path(site.cwd).parents) if (each / ".git").exists()), None)
+        self._config = site.found.git_config
+        self._config.update(SWITCHED_OFF)
+        if "core.worktree" in self._disarm(site.cwd) or "GIT_DIR" in os.environ:
+            self.top = site.contents("".join(self.ask("rev-parse", "--show-toplevel")).removesuffix("\n"))
+        if submodules and self.top:
+            self._disarm_submodules(self.top)
+
+    def ask(self, *arguments: str, stdin: str = "") -> list[str]:
+        return probe(self.site, ["git", *arguments], git_environment(self._config), stdin)
+
+    def shows(self, names: Iterable[str]) -> None:
+        self.site.listed(str(self.top or self.site.cwd), (name.strip("\n") for name in names))
+
+    def shows_object(self, revision: str) -> None:
+        """For `HEAD:src/app.py`."""
+        found = re.fullmatch(r"([\w./@~^-]*):(?!/|\d:)(.*)", revision)
+        if found is None:
+            raise NotReadOnly
+        self.only_commits([found[1]])
+        self.shows([os.path.join(self.site.cwd, found[2]) if found[2].startswith(("./", "../")) else found[2]])
+
+    def only_commits(self, revisions: list[str]) -> None:
+        """A file or folder that is named by its hash could be any at all."""
+        if any(":" in each and not each.startswith((":!", ":(", ":^")) for each in revisions):
+            raise NotReadOnly("It names a stored file in a way that cannot be checked for secrets.")
+        hashes = [each for revision in revisions for each in re.findall(r"\b[\da-fA-F]{4,}\b", revision)]
+        kinds = self.ask("cat-file", "--batch-check=%(objecttype)", stdin="\n".join(hashes)) if hashes else []
+        if {"blob", "tree"}.intersection("".join(kinds).split()):
+            raise NotReadOnly("It names a stored file by its hash, which cannot be checked for secrets.")
+
+    def _disarm(self, folder: str) -> set[str]:
+        fields = self.ask("-C", folder, "config", "--list", "--name-only", "--show-scope", "-z")
+        if len(fields) % 2 or "command" not in fields[::2]:
+            raise NotReadOnly("This git is too old to have its helper programs switched off.")
+        for scope, key in zip(fields[::2], fields[1::2], strict=True):
+            # Without the user's own Git LFS, every large file would look changed.
+            if scope in ("local", "worktree") or not key.startswith("filter.lfs."):
+                self._config.update((key, off) for helper, off in HELPERS.items() if re.fullmatch(helper, key))
+            if scope in ("local", "worktree") and key.startswith("lfs.extension."):
+                raise NotReadOnly("Its configuration names programs for Git LFS to run.")
+        return set(fields[1::2])
+
+    def _disarm_submodules(self, top: Path) -> None:
+        waiting = [top]
+        for _ in range(MOST_SUBMODULES):
+            folder = waiting.pop()
+            if folder != top:
+                self._disarm(str(folder))
+            entries = self.ask("-C", str(folder), "ls-files", "--stage", "-z")
+            links = [folder / each.partition("\t")[2] for each in entries if each.startswith("160000")]
+            waiting += [link for link in links if (link / ".git").exists()]
+            if not waiting:
+                return
+        raise NotReadOnly("It has too many submodules to check for helper programs.")

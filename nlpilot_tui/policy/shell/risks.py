@@ -1,0 +1,177 @@
+"""Commands that are dangerous or blocked whatever files they name.
+
+A rule's pattern is searched for in the arguments, each of which has a space on both sides. The tests run the examples.
+"""
+
+import functools
+import re
+
+from nlpilot_tui.core.messages import Frozen
+from nlpilot_tui.core.modes import Tier
+
+DISK = r"/dev/(?:sd|hd|vd|xvd|nvme|mmcblk|r?disk|md\d|dm-|mapper/|mem\b)"
+UNCOMMITTED = "It discards uncommitted work."
+UNTRACKED = "It deletes files that git does not track."
+STASHED = "It deletes stashed work."
+
+
+class Risk(Frozen, frozen=True):
+    programs: str
+    pattern: str
+    reason: str
+    examples: tuple[str, ...]
+    but: tuple[str, ...] = ()  # near misses, which have a lower tier
+    tier: Tier = Tier.DANGEROUS
+
+
+def _flag(letters: str, *long: str) -> str:
+    """One of these short flags, alone or among others, or one of the long ones."""
+    return rf"(?= (?:.* )?(?:-[a-zA-Z]*[{letters}][a-zA-Z]*{''.join(f'|--{name}' for name in long)})[ =])"
+
+
+RISKS = (
+    Risk(
+        "mkfs mke2fs mkswap wipefs blkdiscard shred sgdisk newfs",
+        f" {DISK}",
+        "It wipes a disk.",
+        ("mkfs.ext4 /dev/sda1", "sudo wipefs -a /dev/nvme0n1"),
+        ("mkfs.ext4 disk.img",),
+        Tier.BLOCKED,
+    ),
+    Risk("dd", f" of={DISK}", "It wipes a disk.", ("dd if=/dev/zero of=/dev/sda",), ("dd if=a of=b",), Tier.BLOCKED),
+    Risk(
+        "diskutil", r"(?i)^ (erase|zero|secureErase)", "It wipes a disk.", ("diskutil eraseDisk x",), (), Tier.BLOCKED
+    ),
+    Risk("rm", " --no-preserve-root ", "It wipes the system.", ("rm -r --no-preserve-root $X",), (), Tier.BLOCKED),
+    Risk("sudo doas su pkexec runas runuser", "", "It runs with another user's privileges.", ("sudo ls", "su -")),
+    Risk("fdisk parted gdisk sfdisk cfdisk", r"^(?! -l )", "It can destroy partitions.", ("parted x",), ("fdisk -l",)),
+    Risk("shred", "", "It overwrites files beyond recovery.", ("shred a.txt",)),
+    Risk("shutdown reboot halt poweroff", "", "It stops the machine, and unsaved work is lost.", ("reboot",)),
+    Risk(
+        "systemctl", r" (poweroff|reboot|halt) ", "It stops the machine.", ("systemctl reboot",), ("systemctl status",)
+    ),
+    Risk("kill", r"^ \S.* -1 $", "It ends all of the user's programs.", ("kill -9 -1",), ("kill -1 4242",)),
+    Risk(
+        "chmod", r" ([ugoa]*\+\w*s\w*|[2467][0-7]{3}) ", "It lends out privileges.", ("chmod u+s a",), ("chmod +x a",)
+    ),
+    Risk("userdel deluser passwd chpasswd visudo", "", "It changes who can use this machine.", ("userdel x",)),
+    Risk("crontab", r"^(?! -l )", "It replaces the scheduled jobs.", ("crontab -r",), ("crontab -l",)),
+    Risk("iptables nft", r" (-F|--flush|flush) ", "It drops the firewall's rules.", ("iptables -F",)),
+    Risk(
+        "git",
+        r"^ push(" + _flag("fd", r"force[\w-]*", "delete", "mirror", "prune") + r"|.* [+:]\S)",
+        "It overwrites or deletes commits on the remote, including other people's.",
+        ("git push -f", "git push origin main --force-with-lease", "git push origin +main", "git push origin :old"),
+        ("git push -u origin feature-f", "git push --follow-tags"),
+    ),
+    Risk(
+        "git",
+        r"^ (reset (.* )?--(h|ha|har|hard) |read-tree .*--reset |checkout( .*)? (--|\.) "
+        + rf"|(checkout|switch|rm){_flag('f', 'force', 'discard-changes')}"
+        + rf"|restore((?!{_flag('S', 'staged')}) |{_flag('W', 'worktree')}))",
+        UNCOMMITTED,
+        (
+            "git reset --hard",
+            "git -C . reset HEAD~1 --hard",
+            "git checkout -- a.txt",
+            "git restore .",
+            "git switch -f x",
+        ),
+        ("git reset --soft HEAD~1", "git checkout -b fix", "git restore --staged a.txt"),
+    ),
+    Risk("git", rf"^ clean(?!{_flag('n', 'dry-run')}) ", UNTRACKED, ("git clean -fdx",), ("git clean -nd",)),
+    Risk("git", r"^ stash (drop|clear) ", STASHED, ("git stash clear",), ("git stash pop",)),
+    Risk(
+        "git",
+        r"^ (filter-branch|filter-repo|prune|reflog (expire|delete)|gc .*--prune\S*|update-ref -d"
+        + rf"|(worktree remove|submodule deinit){_flag('f', 'force')}) ",
+        "It removes history or work that git could otherwise restore.",
+        ("git reflog expire --all", "git gc --prune=now", "git worktree remove -f x"),
+        ("git gc",),
+    ),
+    Risk(
+        "git",
+        r"(?i)^ config (?!.*--get)(.* )?(alias|filter|include\w*|credential|\S+(hookspath|fsmonitor|command|pager"
+        r"|editor|program|external|textconv|driver))(\.\S+)? \S",
+        "It names a program that git will run later.",
+        ("git config core.hooksPath x", "git config alias.st '!sh x'"),
+        ("git config user.name x", "git config --get core.editor"),
+    ),
+    Risk(
+        "nlpilot",
+        r"^ (-m nlpilot_tui )?(trust|authorize-pentest|scope (add|remove)|config set|mode|mcp add|set|use) "
+        r"| (--trust|--yolo|-y|--allow-\S+|--no-ask-user|--mode) ",
+        "It changes nlpilot's own configuration, which decides what may run.",
+        ("nlpilot trust", "nlpilot authorize-pentest AGREE", "python -m nlpilot_tui mode autopilot"),
+        ("nlpilot --version",),
+    ),
+    Risk(
+        "psql mysql mariadb sqlite3 mongosh mongo redis-cli duckdb",
+        r"(?i)\b(drop\s+(table|database|schema)|truncate\s|flush(all|db)|dropDatabase|delete\s+from\s+\S+\s*(;|$))",
+        "It deletes data from a database.",
+        ("psql -c 'DROP TABLE users'", "redis-cli flushall", "sqlite3 app.db 'delete from users'"),
+        ("psql -c 'select 1'", "sqlite3 app.db 'delete from users where id = 1'"),
+    ),
+    Risk("dropdb", "", "It deletes a database.", ("dropdb app",)),
+    Risk(
+        "docker podman docker-compose",
+        r" (system prune|volume (rm|prune)|down( .*)? (-v|--volumes)|--privileged) ",
+        "It deletes the data in containers and volumes, or gives one full privileges.",
+        ("docker system prune -a", "docker compose down -v"),
+        ("docker compose down",),
+    ),
+    Risk(
+        "terraform tofu pulumi kubectl helm gcloud az gh aws",
+        r" (-?destroy|delete|uninstall|-auto-approve|s3 (rm|rb)|(delete|terminate)-[\w-]+) ",
+        "It deletes or replaces remote resources, which undo cannot restore.",
+        ("terraform destroy", "kubectl delete ns prod", "aws s3 rm s3://b --recursive", "gh repo delete x"),
+        ("terraform plan", "kubectl get pods"),
+    ),
+    Risk(
+        "npm pnpm yarn cargo poetry uv twine gem",
+        r"^ (publish|unpublish|upload|yank|push) (?!.*--dry-run)",
+        "It publishes or withdraws a package, which cannot be taken back.",
+        ("npm publish", "twine upload dist/*"),
+        ("npm publish --dry-run",),
+    ),
+    Risk("rsync", r" --(del|delete\S*) ", "It deletes files at its destination.", ("rsync -a --delete src/ host:app",)),
+)
+# For PowerShell, whose text is not parsed.
+WINDOWS_RISKS = (
+    (
+        r"\b(Format-Volume|Clear-Disk)\b|\bformat +[a-z]:|\b(Remove-Item|rm|ri|rd|rmdir|del)\b(?=[^;|\n]* (-r|/s))"
+        r"""[^;|\n]* ["']?([a-z]:|~|\$HOME|\$env:USERPROFILE|[a-z]:\\(Windows|Users))[\\/]?\*?["']?(\s|;|$)""",
+        Tier.BLOCKED,
+        "It wipes a disk or the home folder.",
+    ),
+    (r"\b(iex|Invoke-Expression)\b", Tier.DANGEROUS, "It runs text, perhaps a download, as a command."),
+    (r"-Verb +RunAs|\bSet-ExecutionPolicy\b", Tier.DANGEROUS, "It raises privileges."),
+    (r"\b(Stop|Restart)-Computer\b", Tier.DANGEROUS, "It stops the machine, and unsaved work is lost."),
+)
+
+
+@functools.cache
+def _by_program() -> dict[str, list[Risk]]:
+    table: dict[str, list[Risk]] = {}
+    for risk in RISKS:
+        for name in risk.programs.split():
+            table.setdefault(name, []).append(risk)
+    return table
+
+
+def matching_risk(program: str, arguments: list[str]) -> Risk | None:
+    if program.startswith("python") and arguments[:2] == ["-m", "nlpilot_tui"]:
+        program = "nlpilot"
+    line = " " + "".join(f"{each} " for each in arguments)
+    risks = _by_program().get(program.partition(".")[0], ())
+    return next((risk for risk in risks if re.search(risk.pattern, line, re.DOTALL)), None)
+
+
+def git_subcommand(arguments: list[str]) -> tuple[str, list[str]]:
+    """The folder that `-C` names, and the arguments after git's own flags."""
+    folder, at = ".", 0
+    while at < len(arguments) and arguments[at].startswith("-"):
+        if arguments[at] == "-C" and arguments[at + 1 :]:
+            folder = arguments[at + 1]
+        at += 2 if arguments[at] in ("-C", "-c", "--git-dir", "--work-tree", "--namespace") else 1
+    return folder, arguments[at:]

@@ -1,0 +1,93 @@
+"""Where a command runs, and what its arguments mean there."""
+
+import glob
+import itertools
+import os
+from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from msgspec import Struct
+
+from nlpilot_tui.policy.shell.words import Word
+from nlpilot_tui.workspace.workspace import Workspace
+
+MOST_MATCHES = 2000
+
+
+class NotReadOnly(Exception):
+    """Its message, if any, tells the user what is not obvious from the command."""
+
+
+class Matched(str):
+    """A file name that came from a wildcard. Its place among the other matches is not known."""
+
+
+class Findings(Struct):
+    """What reading the parts of one command turns up."""
+
+    reads: list[Path] = []
+    secrets: list[Path] = []
+    env: dict[str, str] = {}
+    git_config: dict[str, str] = {}
+
+
+class Site:
+    """One simple command in one folder. Each check raises `NotReadOnly`."""
+
+    def __init__(self, workspace: Workspace, cwd: str, found: Findings, piped: bool = False) -> None:
+        self.workspace, self.cwd, self.found, self.piped = workspace, cwd, found, piped
+        self.slow_checks: list[Callable[[], None]] = []  # they walk a tree or ask git, and so run in a thread
+
+    def resolve(self, name: str) -> Path:
+        return Path(os.path.realpath(os.path.join(self.cwd, name)))
+
+    def matches(self, word: Word) -> list[str]:
+        """At most one more than `MOST_MATCHES`."""
+        found = glob.iglob(word.glob, root_dir=self.cwd) if word.glob else ()
+        return list(itertools.islice(found, MOST_MATCHES + 1))
+
+    def expand(self, words: Iterable[Word]) -> list[str]:
+        """The arguments that the program gets, and perhaps a few more file names."""
+        arguments: list[str] = []
+        for word in words:
+            if word.kind != "literal":
+                raise NotReadOnly(f"What {word.text} stands for is only known when it runs.")
+            matches = self.matches(word)
+            climbs = any(part[:1] == "." and part != ".." and fnmatchcase("..", part) for part in word.glob.split("/"))
+            if climbs or len(matches) > MOST_MATCHES or any(name.startswith("-") for name in matches):
+                raise NotReadOnly(f"{word.text} matches too much, or a file that would pass for a flag.")
+            if matches and "[" in word.text:
+                matches.append(word.text)  # bash may find fewer, or none
+            arguments += map(Matched, matches) if matches else [word.text]
+        return arguments
+
+    def names(self, name: str) -> Path:
+        """The command learns this file's name and size, or lists this folder."""
+        path = self.resolve(name)
+        if name != os.devnull and not self.workspace.may_read(path):
+            raise NotReadOnly(f"{name} is outside the workspace.")
+        self.found.reads.append(path)
+        return path
+
+    def contents(self, name: str) -> Path:
+        """The command reads this file."""
+        self.no_secrets([os.path.join(self.cwd, name)] if self.is_secret(name) else [])
+        return self.names(name)
+
+    def is_secret(self, name: str) -> bool:
+        return self.workspace.secrets.covers(os.path.join(self.cwd, name))
+
+    def no_secrets(self, secrets: Iterable[str]) -> None:
+        paths = [Path(os.path.realpath(each)) for each in secrets]
+        if paths:
+            self.found.secrets += paths
+            raise NotReadOnly(f"It can read {self.workspace.display(paths[0])}, which may hold secrets.")
+
+    def listed(self, folder: str, names: Iterable[str]) -> None:
+        """The command reads these files, which another program has named. They need not exist any longer."""
+        covers = self.workspace.secrets.matcher()
+        paths = {os.path.normpath(os.path.join(folder, name)) for name in names}
+        self.no_secrets(sorted(path for path in paths if covers(path, False)))
+        for parent in {os.path.dirname(path) for path in paths} - {self.cwd}:
+            self.names(parent)

@@ -1,0 +1,260 @@
+"""Turn shell text into a flat list of simple commands, with tree-sitter.
+
+The grammar can be wrong without saying so, for instance about a backslash at the start of a line. So each word is read
+again from its source, and the text between nodes is checked: a script is `plain` only if all of it is accounted for.
+"""
+
+import functools
+import re
+
+import tree_sitter_bash
+from msgspec import Struct
+from tree_sitter import Language, Node, Parser
+
+from nlpilot_tui.core.messages import Frozen
+from nlpilot_tui.policy.shell.words import HOLE, Misread, Word, read_word
+
+OPERATORS = {"&&": "&&", "||": "||", "|": "|", "|&": "|", ";": ";", "&": "&", "(": "(", ")": ")"}
+SEQUENCES = frozenset({"program", "list", "pipeline", "subshell", "command_substitution", "process_substitution"})
+SUBSTITUTIONS = frozenset({"command_substitution", "process_substitution"})
+_BETWEEN_WORDS = re.compile(rb"[ \t]+(?:\\\n[ \t]*)*")
+_BETWEEN_COMMANDS = re.compile(rb"(?:[ \t]\\\n|[ \t\n])*+")
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
+
+
+class Redirect(Frozen, frozen=True):
+    target: Word
+    writes: bool
+
+
+class Command(Struct):
+    words: list[Word] = []
+    assignments: list[Word] = []
+    redirects: list[Redirect] = []
+    stdin: str = ""  # a here-document or here-string
+    inner: list["Item"] = []  # the commands of its `$(...)`
+
+
+Item = Command | str  # or an operator
+
+
+class Script(Struct):
+    items: list[Item] = []
+    plain: bool = True  # it holds nothing but simple commands, lists, pipes and subshells
+    functions: list[tuple[str, list[Item]]] = []
+
+
+@functools.cache
+def _parser() -> Parser:
+    return Parser(Language(tree_sitter_bash.language()))
+
+
+def parse(text: str) -> Script:
+    """Never fails: of text that it cannot follow, it gives every command that could be in it."""
+    reader = _Reader(_CONTROLS.sub(" ", text).encode())
+    root = _parser().parse(reader.source).root_node
+    script = reader.script
+    script.plain = not _CONTROLS.search(text)
+    try:
+        reader.check_gap(0, root.start_byte, _BETWEEN_COMMANDS)
+        reader.statement(root, script.items)
+        reader.check_gap(root.end_byte, len(reader.source), _BETWEEN_COMMANDS)
+    except RecursionError:
+        reader.misread = True
+    if reader.misread or root.has_error:
+        script.plain = False
+        script.items += [";", *_roughly(reader.source.decode())]
+    return script
+
+
+def _roughly(text: str) -> list[Item]:
+    items: list[Item] = []
+    for piece in re.split(r"(&&|\|\||[;&|\n()`])", text.replace("\\\n", "")):
+        if piece in OPERATORS or piece in ("\n", "`"):
+            items.append("|" if piece == "|" else ";")
+        elif sources := re.sub(r"""["'\\<>]""", "", piece).split():
+            items.append(Command([word for source in sources for word in read_word(source)]))
+    return items
+
+
+def _in_backticks(text: str) -> list[Item]:
+    return _roughly(";".join(re.findall(r"(?<!\\)`([^`]*)`", text)))
+
+
+class _Reader:
+    def __init__(self, source: bytes) -> None:
+        self.source = source
+        self.script = Script()
+        self.misread = False
+
+    def statement(self, node: Node, items: list[Item]) -> None:
+        kind = node.type
+        if kind == "command":
+            command = Command()
+            items.append(command)
+            self._parts(node, node.children, command, items)
+        elif kind == "redirected_statement":
+            self._redirected(node, items)
+        elif kind == "test_command" and (operands := _file_test(node)):
+            command = Command([Word("test")])
+            items.append(command)
+            command.words += [word for each in operands for word in self._words(each, command)]
+        elif kind in SEQUENCES:
+            self._sequence(node, items)
+        elif kind == "function_definition":
+            first = len(items)
+            self._unknown(node, items)
+            self.script.functions.append((self._text(node.named_children[0]), items[first:]))
+        elif kind != "comment":
+            self._unknown(node, items)
+        elif node.start_byte and self.source[node.start_byte - 1] not in b" \t\n;":
+            self.misread = True
+
+    def check_gap(self, start: int, end: int, allowed: re.Pattern[bytes]) -> None:
+        if not allowed.fullmatch(self.source, start, end):
+            self.misread = True
+
+    def _sequence(self, node: Node, items: list[Item]) -> None:
+        end, open_ended = node.start_byte, False
+        for child in node.children:
+            self.check_gap(end, child.start_byte, _BETWEEN_COMMANDS)
+            new_line = b"\n" in self.source[end : child.start_byte].replace(b"\\\n", b"")
+            if child.type == "comment":
+                self.statement(child, items)
+            elif child.is_named:
+                if open_ended:
+                    items.append(";")
+                    self.misread |= not new_line
+                self.statement(child, items)
+                open_ended = True
+            else:
+                operator = OPERATORS.get(child.type, "(" if child.type in ("$(", "<(") else "")
+                self.script.plain &= bool(operator)  # backticks, for one, have quoting rules of their own
+                self.misread |= new_line and open_ended and operator != ")"
+                items.append(operator or ";")
+                open_ended = False
+            end = child.end_byte
+        self.check_gap(end, node.end_byte, _BETWEEN_COMMANDS)
+
+    def _unknown(self, node: Node, items: list[Item]) -> None:
+        """Loops, tests, assignments and the like are never read-only, but the commands in them still count."""
+        self.script.plain = False
+        for child in node.named_children:
+            self.statement(child, items)
+            items.append(";")
+
+    def _redirected(self, node: Node, items: list[Item]) -> None:
+        body = node.child_by_field_name("body")
+        if body:
+            self.statement(body, items)
+        # The grammar hangs a redirect on a whole list, where bash gives it to the last command.
+        command = items[-1] if body and items else None
+        if not isinstance(command, Command):
+            command = Command()
+            items.append(command)
+            self.script.plain = False
+        self._parts(body or node, node.children[bool(body) :], command, items, after=bool(body))
+
+    def _parts(self, node: Node, parts: list[Node], command: Command, items: list[Item], after: bool = False) -> None:
+        end = node.end_byte if after else node.start_byte
+        for part in parts:
+            touches = end == part.start_byte and (end == node.start_byte or self.source[end : end + 1] in b"<>&")
+            if not touches:
+                self.check_gap(end, part.start_byte, _BETWEEN_WORDS)
+            elif end != node.start_byte and self.source[end - 1] in b"}0123456789":
+                self.script.plain = False  # it may name a descriptor rather than an argument
+            end = part.end_byte
+            if part.type == "file_redirect":
+                self._file_redirect(part, command)
+            elif part.type == "heredoc_redirect":
+                self._here_document(part, command, items)
+            elif part.type == "herestring_redirect" and part.named_children:
+                words = self._words(part.named_children[-1], command)
+                command.stdin = " ".join(word.text for word in words)
+                self.script.plain &= len(part.children) == 2 and all(word.kind == "literal" for word in words)
+            elif part.type == "variable_assignment" and not command.words:
+                command.assignments += self._words(part, command)
+            elif part.type == "subshell":
+                self._unknown(part, items)
+            else:
+                command.words += self._words(part, command)
+
+    def _file_redirect(self, node: Node, command: Command) -> None:
+        operator, *targets = [child for child in node.children if child.type != "file_descriptor"]
+        descriptor = self.source[node.start_byte : operator.start_byte]
+        self.misread |= not re.fullmatch(rb"\d?", descriptor)
+        words, end = [], operator.end_byte
+        for target in targets:
+            if not (target is targets[0] and end == target.start_byte):
+                self.check_gap(end, target.start_byte, _BETWEEN_WORDS)
+            words.append(self._words(target, command))
+            end = target.end_byte
+        if operator.type not in (">&-", "<&-") and words:
+            first = words.pop(0)
+            if not (operator.type in (">&", "<&") and len(first) == 1 and first[0].text in ("0", "1", "2")):
+                command.redirects += [Redirect(word, operator.type != "<") for word in first]
+        command.words += [word for each in words for word in each]  # `cat > out in` reads `in`
+
+    def _here_document(self, node: Node, command: Command, items: list[Item]) -> None:
+        """Plain only with a quoted marker: the grammar overlooks backticks in the other kind."""
+        whole = re.fullmatch(r"""<<[ \t]*(['"])(\w+)\1\n(.*\n)?\2""", self._text(node), re.DOTALL)
+        ends_line = self.source[node.end_byte : node.end_byte + 1] in (b"", b"\n")
+        if not (whole and ends_line and not any(line.startswith(whole[2]) for line in (whole[3] or "").split("\n"))):
+            self.script.plain = False
+        quoted = False
+        for child in node.children:
+            if child.type == "heredoc_start":
+                quoted = bool(re.search(r"""['"\\]""", self._text(child)))
+            elif child.type == "heredoc_body":
+                command.stdin = self._text(child)
+                command.inner += [] if quoted else _in_backticks(command.stdin)
+                self._without_substitutions(child, command)
+            elif child.type == "file_redirect":
+                self._file_redirect(child, command)
+            elif child.type in OPERATORS:
+                items.append(OPERATORS[child.type])
+            elif child.type in ("word", "string", "raw_string", "concatenation", "number"):
+                command.words += self._words(child, command)
+            elif child.is_named and child.type != "heredoc_end":
+                self.statement(child, items)
+
+    def _words(self, node: Node, command: Command) -> list[Word]:
+        source = self._without_substitutions(node, command)
+        try:
+            words = read_word(source)
+        except Misread:
+            # Spaces are in order inside `${...}`, `$((...))` and arrays.
+            self.misread |= not re.search(r"\$[({]|=\(", source)
+            words = [Word(source.replace(HOLE, "$(…)"), "odd")]
+        if source.startswith("#") or any(word.kind == "odd" for word in words):
+            self.script.plain = False
+            command.inner += _in_backticks(source.replace(HOLE, ""))
+        return words
+
+    def _without_substitutions(self, node: Node, command: Command) -> str:
+        """The node's source with a hole for each `$(...)`, whose commands go to `command.inner`."""
+        if node.type in SUBSTITUTIONS:
+            # In double quotes, the grammar takes the space before `$(` for part of it.
+            opening = node.children[0]
+            lead = re.match(r"[^$`<>]*", self._text(opening))
+            self.statement(node, command.inner)
+            return (lead[0] if lead else "") + HOLE
+        if not node.child_count:
+            return self._text(node)
+        pieces, end = [], node.start_byte
+        for child in node.children:
+            pieces += [self.source[end : child.start_byte].decode(), self._without_substitutions(child, command)]
+            end = child.end_byte
+        return "".join(pieces) + self.source[end : node.end_byte].decode()
+
+    def _text(self, node: Node) -> str:
+        return self.source[node.start_byte : node.end_byte].decode()
+
+
+def _file_test(node: Node) -> list[Node]:
+    """The operator and operand of `[ -f name ]`; nothing for any other test."""
+    if not re.fullmatch(rb"\[ -\w [^\n\]]+ \]|\[\[ -\w [^\n\]]+ \]\]", node.text or b""):
+        return []
+    inside = node.named_children
+    parts = inside[0].children if len(inside) == 1 and inside[0].type == "unary_expression" else []
+    return parts if len(parts) == 2 and parts[1].type in ("word", "string", "raw_string") else []
