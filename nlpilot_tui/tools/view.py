@@ -119,7 +119,7 @@ def _range(args: View, total: int | None, usual: int) -> tuple[int, int]:
         first = max(1, (total or 0) + first + 1)
     if total and first > total:
         raise ToolError(f"start_line is {first}, but the file has {count(total, 'line')}.")
-    if args.end_line is None:
+    if not args.end_line:
         return first, first + usual - 1
     return first, max(args.end_line if args.end_line > 0 else total or 2**62, first + LEAST_LINES - 1)
 

@@ -19,7 +19,7 @@ async def tree(context: ToolContext, folder: Path, depth: int | None = None, glo
     if glob:
         wanted = ripgrep.matcher(glob)
         names = [name for name in names if wanted(name) or wanted(prefix + name)]
-        lines = [name for name in names if depth is None or name.count("/") < depth]
+        lines = [name for name in names if not depth or name.count("/") < depth]
     else:
         levels = max(1, depth or 2)
         lines = _levels(workspace, folder, names, levels, complete)
@@ -31,9 +31,11 @@ async def tree(context: ToolContext, folder: Path, depth: int | None = None, glo
     if len(text) > limit:
         text = text[: limit - 100].rpartition("\n")[0]
         text += f"\n[… {len(lines) - text.count(chr(10)) - 1:,} more. Narrow the path or glob.]"
+    if glob and len(lines) < len(names):
+        text += f"\n[{len(names) - len(lines):,} more lie deeper than depth {depth}.]"
     if not complete:
         text += "\n[The folder is too large to walk whole, so files are missing.]"
-    return text or ("No files match." if glob else "(empty folder)")
+    return text.lstrip("\n") or ("No files match." if glob else "(empty folder)")
 
 
 def _levels(workspace: Workspace, folder: Path, names: list[str], depth: int, complete: bool) -> list[str]:

@@ -77,7 +77,7 @@ async def run_command(
     if background:
         workspace.jobs.check_room()
     asker = Asker(context.channel, command)
-    if not grant.read_only and not grant.wrapper:  # what runs unasked has no business with passwords
+    if not (grant.read_only or grant.wrapper or background):  # only what the user is watching may ask for a password
         asker = await workspace.askpass.admit(context.channel, command)
     output = Capture(context.settings.saved_output_bytes)
     stream = functools.partial(context.stream, call.id)
@@ -98,7 +98,7 @@ async def run_command(
         ended = await process.wait(START_SECONDS if background else timeout)
         while not ended and asker.prompts:  # time spent typing a password does not count
             await asyncio.wait(asker.prompts)
-            ended = await process.wait(START_SECONDS if background else timeout)
+            ended = await process.wait(timeout)
         if not ended and not background:
             await process.end()
             note = f"[Timed out after {timeout:g} s and was ended. Raise timeout, or use background.]"

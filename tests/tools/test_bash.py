@@ -1,0 +1,163 @@
+import asyncio
+import signal
+import subprocess
+import sys
+import tracemalloc
+
+import pytest
+
+from nlpilot_tui.core.tool import Grant
+from nlpilot_tui.tools.bash import shows_content
+from tests.support.model_server import Call, Reply
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
+
+
+async def test_both_streams_and_the_exit_code_come_back(use):
+    output = await use("bash", command="echo one; echo two >&2; echo three; exit 3")
+    assert (output.text, output.failed, output.exit_code) == ("one\ntwo\nthree\n[exit code 3]", True, 3)
+    assert "".join(use.streamed) == "one\ntwo\nthree\n"
+
+
+@pytest.mark.parametrize("redirect", ["", ">/dev/null 2>&1"])
+async def test_what_a_command_leaves_running_becomes_a_job(use, ends, redirect):
+    output = await use("bash", command=f"sleep 600 {redirect} & echo $!")
+    pid, note = output.text.split("\n")
+    assert "Still running, as job 1" in note
+    await use.workspace.close()
+    assert ends(pid)
+
+
+@pytest.mark.parametrize("command", ["git log", "git commit --allow-empty", "cat", "read x </dev/tty"])
+async def test_nothing_waits_for_a_keyboard(use, monkeypatch, command):
+    for name in ("GIT_PAGER", "GIT_EDITOR"):
+        monkeypatch.setenv(name, "sleep 600 #")
+    output = await use("bash", command=f"git init -q && git commit -q --allow-empty -m one; {command}", timeout=60)
+    assert output.exit_code is not None
+
+
+async def test_a_timeout_ends_the_whole_group_and_keeps_the_output(use, ends):
+    output = await use(
+        "bash", command="trap '' TERM; sleep 600 & echo $!; set -m; sleep 600 & echo $!; wait", timeout=0.5
+    )
+    *pids, note = output.text.split("\n")
+    assert output.failed and "Timed out" in note
+    assert len(pids) == 2 and all(map(ends, pids if sys.platform == "linux" else pids[:1]))
+
+
+async def test_a_cancel_ends_the_whole_group(use, ends):
+    running = asyncio.create_task(use("bash", command="sleep 600 & echo $!; wait"))
+    while not use.streamed:
+        await asyncio.sleep(0.01)
+    running.cancel()
+    await asyncio.wait([running])
+    assert ends(use.streamed[0])
+
+
+@pytest.mark.parametrize("name", ["SIGKILL", "SIGHUP"])
+def test_commands_end_when_nlpilot_is_killed(ends, name):
+    script = (
+        "import asyncio, os\nfrom nlpilot_tui.workspace.process import Process, shell_argv\n"
+        "async def main(): await Process(shell_argv('sleep 600 & echo $!; wait'), lambda b: os.write(1, b)).wait()\n"
+        "asyncio.run(main())"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as owner:
+        pid = owner.stdout.readline()
+        owner.send_signal(getattr(signal, name))
+    assert ends(pid)
+
+
+async def test_a_flood_takes_fixed_memory_and_the_cut_is_stated(use):
+    await use("bash", command="true")
+    use.settings.saved_output_bytes = 100_000
+    tracemalloc.start()
+    output = await use("bash", command="echo first; yes | head -c 100000000; echo last")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (
+        output.text.startswith("first\n") and output.text.endswith("\nlast") and "99,900,075 bytes cut" in output.text
+    )
+    assert len(output.text) <= 100_000 and peak < 5_000_000
+    assert max(map(len, use.streamed)) < 17_000
+
+
+async def test_output_becomes_plain_text(use):
+    output = await use(
+        "bash", command=r"printf 'caf\351 \033[31mred\033[0m\033]0;title\007\r\n10%%\r50%%\r100%%\r\ndone\0'"
+    )
+    assert output.text == "".join(use.streamed) == "caf\ufffd red\n100%\ndone"
+
+
+async def test_keys_stay_out_of_commands_unless_passed(use, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "hidden")
+    monkeypatch.setenv("GROQ_API_KEY", "passed")
+    use.settings.pass_env = ["GROQ_API_KEY"]
+    assert (await use("bash", command="echo $OPENAI_API_KEY $GROQ_API_KEY")).text == "passed"
+
+
+async def test_the_grant_wraps_the_command(use):
+    action = await use.prepare("bash", command="echo $A $B")
+    assert (await action.run(Grant(wrapper=("env", "A=1"), env={"B": "2"}))).text == "1 2"
+
+
+def test_content_is_told_from_logs():
+    assert all(
+        map(
+            shows_content,
+            ["cat a", "cd x && git -C y diff", "sed -n '1,5p;9p' a | nl", "git log -p", "git status; git show"],
+        )
+    )
+    assert not any(map(shows_content, ["pytest | tail -500", "cat a && make", "git log", "catalog", "echo 'a; cat b'"]))
+
+
+async def test_a_background_job_can_be_listed_tailed_and_stopped(use, ends):
+    assert "job 1" in (await use("bash", command="seq 200000; echo $$; sleep 600", background=True)).text
+    while "200000" not in (text := (await use("job", action="tail", id=1, lines=2, wait=0.05)).text):
+        pass
+    assert "running" in (await use("job", action="list")).text
+    assert "stopped" in (await use("job", action="stop", id=1)).text
+    assert ends(max(map(int, text.split("\n")[1:2])))
+    assert "no job 7" in (await use("job", action="stop", id=7)).text
+
+
+async def test_a_finished_job_gives_its_exit_code(use):
+    await use("bash", command="until [ -e go ]; do sleep 0.02; done; echo over; exit 4", background=True)
+    await use("create", path="go", content="")
+    assert (await use("job", action="tail", wait=60)).text == "over\n[Job 1: exited 4]"
+
+
+async def test_the_user_can_see_and_stop_jobs(start):
+    driver = await start(
+        Reply(calls=[Call("bash", {"command": "sleep 600", "background": True})]), Reply("Done."), mode="autopilot"
+    )
+    for text in ("go", "/jobs", "/jobs stop 1"):
+        await driver.send(text)
+    assert "sleep 600" in driver.said and "Job 1: stopped" in driver.said
+
+
+SUDO = '[ "$1" = -A ] && [ "$("$SUDO_ASKPASS" "[sudo] password:")" = "open sesame" ] && shift && exec "$@"; exit 1'
+
+
+async def test_plain_sudo_asks_the_user_and_nobody_else_sees_the_answer(start, stand_in, home):
+    stand_in("sudo", SUDO)
+    stand_in("ssh", '"$SSH_ASKPASS" "Passphrase:"')  # a careless program, which prints the answer
+    calls = [Call("bash", {"command": "sh -c 'sudo echo in'"}), Call("bash", {"command": "ssh host"})]
+    driver = await start(Reply(calls=calls), Reply("Done."), answers=["open sesame"] * 2, mode="autopilot")
+    await driver.send("go")
+    assert [result.text for result in driver.results] == ["in", "[hidden]"]
+    assert driver.questions[0].secret and "sudo echo in" in driver.questions[0].title
+    stored = b"".join(path.read_bytes() for path in home.rglob("*") if path.is_file())
+    assert "sesame" not in f"{driver.events}{driver.server.requests}{stored}"
+
+
+async def test_a_declined_password_fails_the_command(use, stand_in):
+    stand_in("sudo", SUDO)
+    assert (await use("bash", command="sudo true")).exit_code == 1
+    assert len(use.user.questions) == 1
+
+
+async def test_git_asks_for_the_name_openly_and_the_password_in_secret(use):
+    use.user.answers = ["me", "open sesame"]
+    command = r"printf 'protocol=https\nhost=git.test\n' | git -c credential.helper= credential fill"
+    assert (await use("bash", command=command)).text.endswith("username=me\npassword=[hidden]")
+    assert [question.secret for question in use.user.questions] == [False, True]
