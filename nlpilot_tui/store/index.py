@@ -155,14 +155,14 @@ class Index:
 
     def read_whole_logs(self, *, only_long: bool = False) -> None:
         """Index the text of the logs that have changed."""
-        query = "SELECT folder, id, modified, text FROM sessions WHERE NOT searchable AND size > ?"
-        for folder, name, modified, old in self.db.execute(query, (TAIL_BYTES if only_long else -1,)).fetchall():
+        query = "SELECT folder, id, modified FROM sessions WHERE NOT searchable AND size > ?"
+        for folder, name, modified in self.db.execute(query, (TAIL_BYTES if only_long else -1,)).fetchall():
             try:
                 records = without_rewound(read_log(self._path(folder, name))[0])
                 summary = summarise(self._path(folder, name), records)
             except (NlpilotError, OSError):
                 continue
-            self.db.execute("DELETE FROM texts WHERE rowid = ?", (old,))
+            self._drop_text(folder, name)
             # Rows are numbered by time, so that a search can stop at the newest few.
             number = next(n for n in itertools.count(modified) if not self.select("text = ?", n))
             text = "\n".join(part for record in records for part in _words(record)).replace("\0", " ")
@@ -183,9 +183,8 @@ class Index:
                 if known.pop(name, None) != (log.st_mtime_ns, log.st_size, is_open):
                     self._skim(folder, name, log, is_open=is_open)
         for name in known:
-            where = "FROM sessions WHERE folder = ? AND id = ?"
-            self.db.execute(f"DELETE FROM texts WHERE rowid = (SELECT text {where})", (folder, name))
-            self.db.execute(f"DELETE {where}", (folder, name))
+            self._drop_text(folder, name)
+            self.db.execute("DELETE FROM sessions WHERE folder = ? AND id = ?", (folder, name))
         # A change within the same tick of the clock would not show, so a fresh time is not trusted.
         settled = info.st_mtime_ns if info and time.time() - info.st_mtime > 2 else 0
         self.db.execute("REPLACE INTO folders VALUES (?, ?)", (folder, settled if info else None))
@@ -204,6 +203,10 @@ class Index:
             " modified = ?3, size = ?4, open = ?5, name = ?6, summary = ?7",
             (folder, name, info.st_mtime_ns, info.st_size, is_open, *_stored(summary)),
         )
+
+    def _drop_text(self, folder: str, name: str) -> None:
+        query = "DELETE FROM texts WHERE rowid = (SELECT text FROM sessions WHERE folder = ? AND id = ?)"
+        self.db.execute(query, (folder, name))
 
     def _path(self, folder: str, name: str) -> Path:
         return self._home / folder / f"{name}.jsonl"

@@ -64,7 +64,9 @@ async def rewind(session: "Session", argument: str) -> None:
         return session.say(flows.DECLINED)
     cover, report = session.agent.feature(Undo).cover, None
     if changing:
-        report = await flows.move(cover, changing, back=True, tell=what == "files")
+        report = await flows.move(
+            cover, changing, session.agent.conversation.id if what == "files" else None, back=True
+        )
     if what == "both":
         await _rewind_conversation(session, prompt, files_kept=bool(report and not report.whole))
     return session.say(report.or_raise() if report else "No covered file has changed since that prompt.")

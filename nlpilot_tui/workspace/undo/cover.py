@@ -124,6 +124,7 @@ class Cover:
                 self._history = History(Journal(Store(self._root), self._roots, self._limits))
             return work(self._history)
         except (sqlite3.OperationalError, OSError) as error:
+            self._close(failed=True)
             raise NlpilotError(f"The undo store in {store_dir(self._root)} cannot be used ({error}).") from error
         except (sqlite3.DatabaseError, msgspec.DecodeError) as error:
             self._close()
@@ -133,7 +134,7 @@ class Cover:
                 "The undo store was damaged and its snapshots are lost. A new one takes over."
             ) from error
 
-    def _close(self) -> None:
+    def _close(self, *, failed: bool = False) -> None:
         if self._history:
-            self._history.store.close()
+            self._history.store.close(failed=failed)
             self._history = None

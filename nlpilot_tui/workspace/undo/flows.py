@@ -1,7 +1,5 @@
 """Undo and redo as the user meets them, in a session or on the command line."""
 
-from collections.abc import Iterable
-
 from nlpilot_tui.core.channel import Channel
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.messages import Frozen
@@ -18,11 +16,12 @@ class Report(Frozen, frozen=True):
     text: str
     whole: bool
 
-    def or_raise(self) -> str:
+    def or_raise(self, *remarks: str) -> str:
         """What was done only in part must not look like a success."""
+        text = "\n".join([self.text, *remarks])
         if not self.whole:
-            raise NlpilotError(self.text)
-        return self.text
+            raise NlpilotError(text)
+        return text
 
 
 async def undo(cover: Cover, channel: Channel, session: str = "") -> str:
@@ -36,14 +35,14 @@ async def undo(cover: Cover, channel: Channel, session: str = "") -> str:
     unsure = not step.call.exact or await cover.run(lambda history: history.is_in_use_elsewhere(step))
     if unsure and not await confirm(channel, f"Undo {title_of([step])}?", [step]):
         return DECLINED
-    return (await move(cover, [step], back=True, remarks=passed)).or_raise()
+    return (await move(cover, [step], session, back=True)).or_raise(*passed)
 
 
 async def redo(cover: Cover, session: str = "") -> str:
     steps = await cover.run(lambda history: history.last_undone(session)) if cover.exists else []
     if not steps:
         raise NlpilotError("There is nothing to redo.")
-    return (await move(cover, steps, back=False)).or_raise()
+    return (await move(cover, steps, session, back=False)).or_raise()
 
 
 async def confirm(channel: Channel, question: str, steps: list[Step]) -> bool:
@@ -52,9 +51,8 @@ async def confirm(channel: Channel, question: str, steps: list[Step]) -> bool:
     return bool(await channel.ask(Confirmation(question, "\n".join([*lines, *_notes(steps)]))))
 
 
-async def move(
-    cover: Cover, steps: list[Step], *, back: bool, remarks: Iterable[str] = (), tell: bool = True
-) -> Report:
+async def move(cover: Cover, steps: list[Step], session: str | None, *, back: bool) -> Report:
+    """The models of the steps' sessions and of this one are told; without a session, none is."""
     outcome = await cover.run(lambda history: history.move(steps, back=back))
     verb, title = "undo" if back else "redo", title_of(steps)
     past = "undid" if back else "redid"
@@ -66,10 +64,10 @@ async def move(
         lines = [f"Could not {verb} {title}."]
     for reason in dict.fromkeys(outcome.left.values()):
         lines.append(f"{_some(sorted(name for name in outcome.left if outcome.left[name] == reason))}: {reason}.")
-    if tell and outcome.done:
+    if session is not None and outcome.done:
         news = f"The user {past} {title}, which changed {_some(outcome.done)}. Read them again before relying on them."
-        await cover.run(lambda history: history.post({step.call.session for step in steps}, news))
-    return Report("\n".join([*lines, *(_notes(steps) if back else ()), *remarks]), not outcome.left)
+        await cover.run(lambda history: history.post({session, *(step.call.session for step in steps)} - {""}, news))
+    return Report("\n".join([*lines, *(_notes(steps) if back else ())]), not outcome.left)
 
 
 def _verb(change: Change) -> str:

@@ -58,6 +58,7 @@ class History:
         """Undo or redo steps, given oldest first."""
         if any(len(step.changes) < step.size for step in steps):
             raise NlpilotError("The snapshots for that have expired or are missing, so no file was changed.")
+        self.journal.recover()
         self.journal.catch_up()
         done: dict[str, None] = {}
         left: dict[str, str] = {}

@@ -28,7 +28,7 @@ from nlpilot_tui.workspace.undo.store import Store
 HEARTBEAT = 0.25  # seconds between signs of life
 TOO_WIDE = "Shell changes are not covered by undo in a home folder or above it; file edits are."
 TOO_LARGE = "This folder is too large to snapshot whole, so undo covers only some of what commands change in it."
-KILLED = "nlpilot was killed while this ran."
+KILLED = "nlpilot was killed, or lost its undo store, while this ran."
 
 
 class Call(Frozen, frozen=True):
@@ -69,6 +69,7 @@ class Journal:
         return (0 if stop.is_set() else self._begin(replace(call, notes=(*call.notes, *gaps)))), gaps
 
     def begin_edit(self, call: Call, edit: FileChange) -> int:
+        self.recover()
         self.catch_up()
         path = self.store.relative(edit.path)
         with self.store.transaction():
@@ -90,8 +91,8 @@ class Journal:
                 self._record_edit(call, succeeded=succeeded)
 
     def recover(self) -> None:
-        """Finish the calls of instances that were killed."""
-        for number, call in self._running().items():
+        """Finish the calls of instances that were killed; commands first, or an edit would catch up with them."""
+        for number, call in sorted(self._running().items(), key=lambda item: bool(item[1].claims)):
             with self.store.transaction():  # two probes of one lock would each take the other for its owner
                 alive = self.store.is_alive(call.owner)
             if not alive:
@@ -100,8 +101,6 @@ class Journal:
 
     def catch_up(self, *, ours: bool = False) -> None:
         """If commands are running, credit them with what has changed so far; or, if that was `ours`, do not."""
-        if not ours:
-            self.recover()
         if any(not call.claims for call in self._running().values()):
             self._snapshot(credit=not ours)
 
@@ -159,9 +158,9 @@ class Journal:
         found = state_at(self.store.absolute(file.path))
         exact = bool(found and file.after and found.digest == file.after.digest)
         # After a failure other content is someone else's. After a success it is a formatter's, or perhaps the user's.
-        if not (exact or succeeded) or (after := self._saved(file.path)) == file.before:
+        if not (exact or succeeded) or found == file.before:
             return
-        changes = [replace(file, after=after)]
+        changes = [replace(file, after=self._saved(file.path))]
         changes += (replace(folder, after=self._saved(folder.path)) for folder in folders)
         self._add_changes(self._add_step(replace(call, exact=exact, claims=())), call.session, changes)
 

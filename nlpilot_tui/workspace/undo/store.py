@@ -103,10 +103,12 @@ class Store:
         self.sign_of_life(owner).unlink(missing_ok=True)
         Path(self._lock_of(owner).lock_file).unlink(missing_ok=True)
 
-    def close(self) -> None:
+    def close(self, *, failed: bool = False) -> None:
+        """After a failure the sign of life stays, so that unfinished calls are recovered as after a kill."""
         self.db.close()
         self._lock.release()
-        self.forget_owner(self.owner)
+        if not failed:
+            self.forget_owner(self.owner)
 
     def _lock_of(self, owner: str) -> FileLock:
         return FileLock(self.folder / f"{owner}.lock", blocking=False, mode=0o600, thread_local=False)

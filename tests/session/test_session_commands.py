@@ -1,0 +1,75 @@
+import itertools
+
+import pytest
+
+from nlpilot_tui.config import paths
+from nlpilot_tui.core.events import TranscriptReplaced
+from nlpilot_tui.store.index import index_file, list_sessions, search_sessions
+from nlpilot_tui.store.log import read_log, sessions_dir
+from tests.support.harness import PROTOCOLS
+from tests.support.model_server import Reply
+from tests.support.saved import FIXTURES, FOREIGN, exchange, place_foreign, save_session
+from tests.support.trees import plant
+
+
+def first_option(question):
+    return question.options[0].value
+
+
+async def test_a_session_is_loaded_by_the_name_it_was_saved_under(start):
+    driver = await start(Reply("One."), Reply("Two."))
+    assert "nothing to save" in (await driver.send("/save")).error
+    for text in ("first", "/save Tea Time", "/clear", "second", "/load tea time"):
+        assert (await driver.send(text)).outcome == "finished"
+    assert driver.session.agent.conversation.prompts == ["first"]
+    assert "No saved session" in (await driver.send("/load coffee")).error
+
+
+async def test_the_picker_resumes_and_with_text_searches_every_project(start, project, tmp_path):
+    save_session(tmp_path / "other", *exchange("elsewhere", "zeppelin"))
+    save_session(project, *exchange("here"))
+    driver = await start(answers=[first_option, first_option])
+    await driver.send("/history")
+    assert driver.session.agent.conversation.prompts == ["here"] and len(driver.questions[0].options) == 1
+    await driver.send("/sessions zeppelin")
+    assert driver.session.agent.conversation.prompts == ["elsewhere"]
+
+
+async def test_deleting_leaves_no_trace_and_spares_an_open_session(start, project):
+    old = save_session(project, *exchange("zeppelin"))
+    plant(paths.outputs_dir(), {f"{old.stem}/call.txt": "zeppelin"})
+    driver = await start(answers=[first_option, True])
+    await driver.send("current")
+    assert search_sessions("zeppelin")
+    await driver.send("/rm")
+    assert not list(paths.data_dir().rglob(f"{old.stem}*")) and not search_sessions("zeppelin")
+    assert b"zep" not in index_file().read_bytes()
+    assert "is open" in (await driver.send(f"/delete {driver.session.agent.conversation.id}")).error
+    assert [each.title for each in list_sessions(project)] == ["current"]
+
+
+@pytest.mark.parametrize(("name", "protocol"), list(zip(FOREIGN, itertools.cycle(PROTOCOLS))))
+async def test_another_agents_session_goes_on_in_a_copy(start, project, name, protocol):
+    original = place_foreign(name, project)
+    before = original.read_bytes(), original.stat().st_mtime_ns
+    driver = await start(Reply("Still three."), answers=[first_option], protocol=protocol)
+    await driver.send("/sessions")
+    assert "skipping 2 unknown or damaged records" in driver.said
+    assert (await driver.send("And now?")).outcome == "finished"
+    (request,) = driver.server.requests
+    assert "3 teapots" in request.results[0] and "c2ln" not in str(request.body)
+    await driver.send("/sessions")
+    assert [option.value for option in driver.questions[-1].options] == [driver.session.agent.conversation.id]
+    assert (original.read_bytes(), original.stat().st_mtime_ns) == before
+
+
+async def test_a_version_1_log_opens(start, project):
+    plant(sessions_dir(project), {"270102-0a1b2c3d.jsonl": (FIXTURES / "session-v1.jsonl").read_bytes()})
+    records, damaged = read_log(FIXTURES / "session-v1.jsonl")
+    assert (len(records), damaged) == (15, 0)
+    driver = await start(options={"resume": "Teapots"})
+    conversation = driver.session.agent.conversation
+    assert conversation.prompts == ["Count the teapots ☕"] and conversation.spent.cost == 0.5
+    assert conversation.plan.goal == "Count" and driver.seen(TranscriptReplaced)
+    assert (await driver.send("More")).outcome == "finished"
+    assert "Three were counted." in str(driver.server.requests[0].history)

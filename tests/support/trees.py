@@ -1,0 +1,58 @@
+"""Look at a folder as undo promises to restore it, and drive undo cover without an agent."""
+
+import os
+import stat
+
+from nlpilot_tui.core.channel import Channel
+from nlpilot_tui.core.events import Asked
+from nlpilot_tui.core.tool import FileChange
+from nlpilot_tui.workspace.undo import flows
+from nlpilot_tui.workspace.undo.cover import Cover
+from nlpilot_tui.workspace.undo.journal import Call
+from nlpilot_tui.workspace.undo.snapshot import Limits
+
+
+def tree(root):
+    """Each path's mode and content, by relative name."""
+    found = {}
+    for folder, folders, files in os.walk(root):
+        for path in (root / folder / name for name in folders + files):
+            mode = path.lstat().st_mode
+            content = os.readlink(path) if stat.S_ISLNK(mode) else path.read_bytes() if stat.S_ISREG(mode) else None
+            found[path.relative_to(root).as_posix()] = (mode, content)
+    return found
+
+
+def plant(root, files):
+    for name, content in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+class Instance:
+    """One nlpilot's undo cover, with a user who confirms everything."""
+
+    def __init__(self, root, session="one", extra=(), **limits):
+        self.root, self.session, self.events = root, session, []
+        self.cover = Cover(root, [root, *extra], self.events.append, Limits(**limits))
+        self.channel = Channel(self._confirm, interactive=True)
+
+    def command(self, title="command"):
+        return self.cover.around(Call(self.session, title))
+
+    async def edit(self, name, content):
+        path = self.root / name
+        async with self.cover.around(Call(self.session, f"edit {name}"), FileChange(path, None, content)) as bracket:
+            plant(self.root, {name: content})
+            bracket.succeeded = True
+
+    async def undo(self):
+        return await flows.undo(self.cover, self.channel, self.session)
+
+    async def redo(self):
+        return await flows.redo(self.cover, self.session)
+
+    def _confirm(self, event):
+        self.events.append(event)
+        if isinstance(event, Asked):
+            self.channel.answer(event.id, True)
