@@ -12,10 +12,8 @@ from nlpilot_tui.config import paths
 from nlpilot_tui.config.files import read_toml
 from nlpilot_tui.config.themes import Theme, load_theme
 from nlpilot_tui.core.errors import NlpilotError
-from nlpilot_tui.core.events import ReplyFinished, Shown, TurnFinished
 from nlpilot_tui.core.messages import UserMessage
 from nlpilot_tui.core.options import Options
-from nlpilot_tui.core.text import printable
 
 if TYPE_CHECKING:
     from nlpilot_tui.tui.chat import Chat
@@ -26,7 +24,7 @@ TEXTUAL_TUNING = {"TEXTUAL_FPS": "2000", "ESCDELAY": "40"}
 
 
 def run(options: Options, first: UserMessage | None = None) -> int:
-    """Chat or, with `first`, do that one task. Returns the exit code."""
+    """Chat or, with `first`, do that one task. Returns the exit code, or raises what ended the screen."""
     _load_textual()
     from nlpilot_tui.tui.chat import Chat
 
@@ -71,8 +69,6 @@ async def _to_end(chat: "Chat") -> None:
 
 def _say_goodbye(chat: "Chat") -> None:
     if chat.first:
-        for kind, stream in ((ReplyFinished, sys.stdout), (Shown, sys.stdout), (TurnFinished, sys.stderr)):
-            if text := printable(chat.last_words.get(kind, "")).strip():
-                print(text, end="\n\n", file=stream, flush=True)
+        chat.parting.print_result()
     if (session := chat.link.session) and session.agent.conversation.prompts:
         print(f"Resume with: nlpilot --resume {session.agent.conversation.id}", flush=True)

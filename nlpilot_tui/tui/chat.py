@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import re
 import signal
 import sys
 from collections.abc import Callable, Coroutine
@@ -20,23 +21,26 @@ from nlpilot_tui.core.options import Options
 from nlpilot_tui.core.questions import Approval, Choice, Entry, Question
 from nlpilot_tui.core.text import count, one_line
 from nlpilot_tui.render.palette import Palette
-from nlpilot_tui.tui.canvas import Canvas, as_text
+from nlpilot_tui.tui.canvas import Canvas
 from nlpilot_tui.tui.controls import Controls
 from nlpilot_tui.tui.dock.dock import Dock
-from nlpilot_tui.tui.header import header
+from nlpilot_tui.tui.header import Header
 from nlpilot_tui.tui.keys import Keymap
 from nlpilot_tui.tui.link import Link
 from nlpilot_tui.tui.panels.base import Panel
 from nlpilot_tui.tui.panels.pager import Pager
 from nlpilot_tui.tui.panels.questions import ConfirmationPanel, EntryPanel, Picker, Reply
-from nlpilot_tui.tui.transcript.view import Transcript
+from nlpilot_tui.tui.parting import Parting
+from nlpilot_tui.tui.transcript.view import WHEEL_ROWS, Transcript
 
 T = TypeVar("T")
-WHEEL_ROWS = 3
+MODIFIER = re.compile(
+    r"((left|right|iso_level\d)_(shift|control|alt|super|hyper|meta)|_lock)$"
+)  # some terminals report these by themselves
 
 
 class Chat(App[None]):
-    CSS = "Screen { overflow: hidden; }"
+    CSS = "Screen { overflow: hidden; } Canvas { dock: bottom; }"
     ENABLE_COMMAND_PALETTE = False
     AUTO_FOCUS = None
 
@@ -50,12 +54,10 @@ class Chat(App[None]):
         self.dock = Dock(self.link, self.keymap, self.redraw)
         self.controls = Controls(self)
         self.failure: Exception | None = None  # what ended the app, to be told once the terminal is restored
-        self.last_words: dict[type, str] = {}  # what a one-off task leaves in the terminal
+        self.parting = Parting()
         self._canvas = Canvas(self.dock.lines, self.palette)
-        self._header: tuple[object, ...] = ()
-        self._said = first is not None
+        self._header = Header(self.transcript, options.cwd, self.palette, tips=first is None)
         self._watched = True  # the terminal has the focus
-        self._lent = False
         self._drag: tuple[int, int] | None = None
         self._work: set[asyncio.Task[None]] = set()
 
@@ -65,6 +67,7 @@ class Chat(App[None]):
 
     def on_mount(self) -> None:
         self._use_theme(self.palette.theme)
+        self.app_resume_signal.subscribe(self, lambda _: self.screen.refresh())
         self.redraw()
 
     def on_ready(self) -> None:
@@ -76,6 +79,9 @@ class Chat(App[None]):
     def redraw(self) -> None:
         if self.is_running and self._canvas.is_attached:
             self._canvas.redraw()
+
+    def leave(self) -> None:
+        self.exit(return_code=EXIT_CODES["cancelled" if self.first else "finished"])
 
     async def close_session(self) -> None:
         for task in self._work:
@@ -101,7 +107,7 @@ class Chat(App[None]):
     def receive(self, event: events.Event) -> None:
         """It must not raise into the session, so a fault in drawing ends the app in good order."""
         try:
-            self._remember(event)
+            self.parting.handle(event)
             if self.is_running:
                 self._show(event)
         except Exception as error:
@@ -123,21 +129,8 @@ class Chat(App[None]):
                 self._notify_desktop(event.error or "Finished")
             case events.Requested():
                 self._carry_out(event)
-            case events.UserSaid():
-                self._said = True
-            case events.TranscriptReplaced(records):
-                self._said = any(isinstance(record, UserMessage) for record in records)
-        self._draw_header()
+        self._header.handle(event)
         self.redraw()
-
-    def _remember(self, event: events.Event) -> None:
-        match event:
-            case events.Shown(title, text, pager=False):
-                self.last_words[events.Shown] = f"{title}\n{text}"
-            case events.ReplyFinished(message):
-                self.last_words[events.ReplyFinished] = message.text
-            case events.TurnFinished(error=error):
-                self.last_words[events.TurnFinished] = error
 
     def _panel_for(self, question: Question, reply: Reply) -> Panel:
         if isinstance(question, Approval):
@@ -153,7 +146,7 @@ class Chat(App[None]):
     def _carry_out(self, request: events.Requested) -> None:
         match request.action:
             case "exit":
-                self.exit()
+                self.leave()
             case "copy":
                 self.copy(request.value)
             case "theme":
@@ -175,16 +168,7 @@ class Chat(App[None]):
         self.screen.styles.background = theme.background
         self.transcript.set_theme(theme)
         self._canvas.set_palette(self.palette)
-        self._draw_header()
-
-    def _draw_header(self) -> None:
-        status, palette, cwd, tips = self.dock.status, self.palette, self.link.options.cwd, not self._said
-        facts = (status and (status.model, status.provider, status.cwd, status.labels), palette.theme, tips)
-        if facts != self._header:
-            self._header = facts
-            self.transcript.set_banner(
-                lambda width: [as_text(line, palette) for line in header(status, cwd, width, tips=tips)]
-            )
+        self._header.set_palette(self.palette)
 
     # From the terminal
 
@@ -192,9 +176,11 @@ class Chat(App[None]):
         """Keys go straight to the controls. Textual's focus would cost a restyle, and could reorder them."""
         panel = self.dock.panel
         match event:
+            case terminal.Key() if MODIFIER.search(event.key):
+                return
             case terminal.Key():
                 self._watched = True
-                self.controls.press(self.keymap.read(event.key, event.character or "" if event.is_printable else ""))
+                self.controls.press(self.keymap.read(event.key, event.character or ""))
             case terminal.Paste():
                 self.controls.paste(event.text)
             case terminal.AppFocus() | terminal.AppBlur():

@@ -1,17 +1,21 @@
 """What each key does. Keys take effect at once and in order, so none can overtake another."""
 
 import asyncio
+import os
+import re
+import signal
+import sys
 import time
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from nlpilot_tui.core.errors import EXIT_CODES
 from nlpilot_tui.core.messages import UserMessage
 from nlpilot_tui.core.modes import MODES, Mode
 from nlpilot_tui.core.questions import Answer, Choice, Option
 from nlpilot_tui.core.text import one_line
 from nlpilot_tui.tui.dock.activity import REMARK_SECONDS
+from nlpilot_tui.tui.editor import edits
 from nlpilot_tui.tui.keys import Key
 from nlpilot_tui.tui.panels.find import FindBar
 from nlpilot_tui.tui.panels.lists import JobsPanel, QueuePanel
@@ -20,7 +24,8 @@ from nlpilot_tui.tui.panels.questions import Picker
 if TYPE_CHECKING:
     from nlpilot_tui.tui.chat import Chat
 
-ONLY_WHEN_EMPTY = frozenset({"jobs", "scroll_up", "scroll_down"})  # their usual keys also edit the draft
+# The usual keys of these also edit the draft, and do that while there is one.
+ONLY_WHEN_EMPTY = frozenset({"jobs", "scroll_up", "scroll_down", "top", "bottom"})
 MODE_SETTLES_SECONDS = 0.7
 
 
@@ -65,9 +70,10 @@ class Controls:
     def _press_in_composer(self, key: Key) -> None:
         if self._menu.open and self._press_in_menu(key):
             return
-        conditional = key.actions & ONLY_WHEN_EMPTY
-        edits = key.name in ("ctrl+u", "ctrl+d") or key.means("newline")
-        actions = conditional if conditional and (self._composer.empty or not edits) else key.actions - conditional
+        if not self._composer.empty and (edits(key) or key.means("newline")):
+            actions = key.actions - ONLY_WHEN_EMPTY
+        else:
+            actions = key.actions & ONLY_WHEN_EMPTY or key.actions
         if actions:
             getattr(self, min(actions))()
         else:
@@ -83,9 +89,10 @@ class Controls:
         elif key.means("cancel"):
             self._menu.dismiss()
         elif key.means("complete", "send"):
-            is_command = self._composer.editor.text.startswith("/") and " " not in self._composer.editor.text
+            typed = self._composer.editor.text
             added = self._menu.accept()
-            if key.means("send") and (is_command or not added):
+            began_command = re.fullmatch(r"/\S+", typed) and self._composer.editor.text.startswith(typed.lower())
+            if key.means("send") and (began_command or not added):
                 self.send()
             self._menu.update()
         else:
@@ -176,7 +183,7 @@ class Controls:
 
     def interrupt(self) -> None:
         if time.monotonic() - self._interrupted < REMARK_SECONDS:
-            self._chat.exit(return_code=EXIT_CODES["cancelled"] if self._chat.first else 0)
+            self._chat.leave()
             return
         if self._link.session and self._link.session.busy:
             self._link.session.cancel()
@@ -193,8 +200,8 @@ class Controls:
         mode = modes[(modes.index(status.mode) + 1) % len(modes)]
         if self._mode_change:
             self._mode_change.cancel()
-        if session.busy:
-            # The way to a careful mode leads through autopilot, which a running turn must not get in passing.
+        if session.busy and mode in ("sandbox", "autopilot"):
+            # The way to a careful mode leads through these, which a running turn must not get in passing.
             self._dock.status = replace(status, mode=mode)
             self._mode_change = asyncio.get_running_loop().call_later(MODE_SETTLES_SECONDS, session.set_mode, mode)
         else:
@@ -202,7 +209,8 @@ class Controls:
         self._remark(f"{mode}: {MODES[mode]}")
 
     def suspend(self) -> None:
-        self._chat.action_suspend_process()
+        if sys.platform != "win32" and not self._chat.is_headless:
+            os.killpg(0, signal.SIGTSTP)  # the whole job, as the terminal would: a wrapper must stop too
 
     # The view
 
@@ -213,6 +221,12 @@ class Controls:
         self._chat.transcript.page(1)
 
     scroll_up, scroll_down = page_up, page_down
+
+    def top(self) -> None:
+        self._chat.transcript.scroll_to_start()
+
+    def bottom(self) -> None:
+        self._chat.transcript.follow()
 
     def find(self) -> None:
         self._dock.open(FindBar(self._chat.transcript, self._chat.keymap))

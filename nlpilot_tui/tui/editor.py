@@ -31,6 +31,10 @@ def pasted(text: str) -> str:
     return printable(text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
+def edits(key: Key) -> bool:
+    return key.name in _MOVES or key.name in _DELETES
+
+
 class Editor:
     def __init__(self, text: str = "", *, secret: bool = False) -> None:
         self.text, self.cursor = text, len(text)

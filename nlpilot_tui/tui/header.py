@@ -2,9 +2,15 @@
 
 from pathlib import Path
 
+from rich.text import Text
+
 from nlpilot_tui import __version__
-from nlpilot_tui.core.events import Status
+from nlpilot_tui.core.events import Event, Status, TranscriptReplaced, UserSaid
+from nlpilot_tui.core.messages import UserMessage
+from nlpilot_tui.render.palette import Palette
+from nlpilot_tui.tui.canvas import as_text
 from nlpilot_tui.tui.drawing import Line, box, fit, width_of
+from nlpilot_tui.tui.transcript.view import Transcript
 
 NARROWEST = 56
 TIPS = {
@@ -15,7 +21,32 @@ TIPS = {
 }
 
 
-def header(status: Status | None, cwd: Path, width: int, *, tips: bool) -> list[Line]:
+class Header:
+    def __init__(self, transcript: Transcript, cwd: Path, palette: Palette, *, tips: bool) -> None:
+        self._transcript, self._cwd, self._palette, self._tips = transcript, cwd, palette, tips
+        self._status: Status | None = None
+
+    def handle(self, event: Event) -> None:
+        match event:
+            case Status():
+                self._status = event
+            case UserSaid():
+                self._tips = False
+            case TranscriptReplaced(records):
+                self._tips = not any(isinstance(record, UserMessage) for record in records)
+            case _:
+                return
+        self._transcript.set_banner(self._draw)
+
+    def set_palette(self, palette: Palette) -> None:
+        self._palette = palette
+        self._transcript.set_banner(self._draw)
+
+    def _draw(self, width: int) -> list[Text]:
+        return [as_text(line, self._palette) for line in _lines(self._status, self._cwd, width, tips=self._tips)]
+
+
+def _lines(status: Status | None, cwd: Path, width: int, *, tips: bool) -> list[Line]:
     model: Line = [("…" if status is None else "none yet", "muted")]
     if status and status.model:
         model = [(status.model, ""), (f" · {status.provider}", "muted")]

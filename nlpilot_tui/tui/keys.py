@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from nlpilot_tui.core.messages import Frozen
+from nlpilot_tui.core.text import printable
 
 # Action: its default keys, and what it does. Actions that share a key apply at different times.
 ACTIONS = {
@@ -23,6 +24,8 @@ ACTIONS = {
     "page_down": ("pagedown", "scroll down"),
     "scroll_up": ("ctrl+u", "scroll up, if empty"),
     "scroll_down": ("ctrl+d", "scroll down, if empty"),
+    "top": ("ctrl+home", "to the top, if empty"),
+    "bottom": ("ctrl+end", "to the end, if empty"),
     "find": ("ctrl+f", "find in transcript"),
     "thinking": ("ctrl+t", "show thinking"),
     "output": ("ctrl+o", "full tool output"),
@@ -82,7 +85,8 @@ class Keymap:
     def read(self, name: str, text: str = "") -> Key:
         name = _normal(name)
         actions = frozenset(action for action, keys in self._keys.items() if name in keys)
-        return Key(name, "" if actions else text, actions)
+        types = not actions and not name.startswith("alt+") and text not in ("\t", "\n")
+        return Key(name, printable(text) if types else "", actions)
 
     def label(self, action: str) -> str:
         """The action's first key as hints show it; empty if it has none."""

@@ -7,6 +7,7 @@ import time
 from textual import events
 
 from nlpilot_tui.config.themes import load_theme
+from nlpilot_tui.core.messages import UserMessage
 from nlpilot_tui.tui.chat import Chat
 
 
@@ -30,12 +31,33 @@ class Screen:
     def text(self):
         return "\n".join(strip.text.rstrip() for strip in self.strips)
 
+    @property
+    def prompts(self):
+        """What the user has said to the model."""
+        return [each.text for each in self.session.agent.conversation.messages if isinstance(each, UserMessage)]
+
+    def keys(self, names):
+        return [events.Key(name, " " if name == "space" else None) for name in names]
+
+    async def emit(self, *events):
+        for event in events:
+            self.chat.receive(event)
+        await self.post()
+
+    async def ask(self, question):
+        """Put a question as the core does; the result is its future answer."""
+        answer = asyncio.create_task(self.session.channel.ask(question))
+        await self.shows(lambda: self.chat.dock.question and not self.chat.dock.question.closed)
+        self.chat.dock.hand_over()
+        await self.post()
+        return answer
+
     async def press(self, *keys):
         """Quicker than `Pilot.press`, which waits for the processor to fall idle after each key."""
-        await self.post(*(events.Key(key, " " if key == "space" else None) for key in keys))
+        await self.post(*self.keys(keys))
 
     async def type(self, text):
-        await self.post(*(events.Key("space" if each == " " else each, each) for each in text))
+        await self.press(*("space" if each == " " else each for each in text))
 
     async def paste(self, text):
         await self.post(events.Paste(text))
@@ -43,13 +65,14 @@ class Screen:
     async def post(self, *messages):
         for message in messages:
             self.chat.post_message(message)
-        await self.pilot.pause(0.003)
+        await self.pilot.pause(0.002)
+        await self.pilot.pause(0.002)
 
     async def send(self, text):
         await self.type(text)
         await self.press("enter")
 
-    async def shows(self, wanted, timeout=30):
+    async def shows(self, wanted, timeout=15):
         """Wait until the screen has this text, or this function is true."""
         deadline = time.monotonic() + timeout
         while not (wanted() if callable(wanted) else wanted in self.text):

@@ -28,7 +28,9 @@ def svg(screen):
     console.print(Segments(each for strip in screen.strips for each in (*strip.simplify(), Segment.line())), end="")
     theme = screen.chat.palette.theme
     back, fore = (tuple(bytes.fromhex(colour[1:])) for colour in (theme.background, theme.text))
-    picture = console.export_svg(title="nlpilot", theme=TerminalTheme(back, fore, [fore] * 8), unique_id="screen")
+    picture = console.export_svg(
+        title="nlpilot", theme=TerminalTheme(back, fore, [fore] * 8), unique_id="screen", font_aspect_ratio=0.602
+    )
     picture = re.sub(r"@font-face \{.*?\}|<!--.*?-->", "", picture, flags=re.DOTALL)
     picture = picture.replace("Fira Code, monospace", FONTS).replace("<svg ", '<svg xml:space="preserve" ', 1)
     return re.sub(r"\s*\n\s*", "\n", picture)
@@ -51,7 +53,7 @@ async def tour(screen, save):
     await screen.asked()
     await screen.press("y")
     await screen.idle()
-    await resize(100, 44)
+    await resize(104, 40)
     await save("chat")
     await screen.send("/theme light")
     await screen.shows(lambda: screen.chat.palette.theme.name == "light")

@@ -63,7 +63,7 @@ class Activity:
 
     def line(self, width: int, cancel_key: str) -> Line:
         right: Line = [(self._remark, "accent")] if self._remark else []
-        if not self._moving:
+        if not self.moving:
             return spread([], right, width - 1)
         now = time.monotonic()
         if self.busy and not right:
@@ -73,7 +73,7 @@ class Activity:
         return spread([(f"{spinner} ", "accent"), *self._state(now)], right, width - 1)
 
     @property
-    def _moving(self) -> bool:
+    def moving(self) -> bool:
         return (self.busy or bool(self._progress.label)) and not self._asking
 
     def _state(self, now: float) -> Line:
@@ -89,7 +89,7 @@ class Activity:
         return [(label or (f"Running {running}" if running else self._doing) + "…", "")]
 
     def _wind(self) -> None:
-        if self._moving and not self._frame:
+        if self.moving and not self._frame:
             self._frame = asyncio.get_running_loop().call_later(FRAME_SECONDS, self._tick)
 
     def _tick(self) -> None:

@@ -73,10 +73,10 @@ class Composer:
         """Go back to this prompt, as Up would."""
         self.recall(prompts, self._back - 1 - [*reversed(prompts)].index(text))
 
-    def lines(self, width: int, height: int, placeholder: str, *, active: bool) -> list[Line]:
+    def lines(self, width: int, height: int, placeholder: str) -> list[Line]:
         shell = self.editor.text.startswith("!")
-        prompt: Line = [("$ ", "warning bold") if shell else ("❯ ", "accent bold" if active else "muted")]
-        body = self.editor.lines(width - 4, max(1, height - 2), prompt, placeholder, active=active)
+        prompt: Line = [("❯ ", "warning bold" if shell else "accent bold")]
+        body = self.editor.lines(width - 4, max(1, height - 2), prompt, placeholder)
         return box(body, width, "warning", [("shell command", "warning")]) if shell else box(body, width)
 
     def _fold(self, text: str) -> str:

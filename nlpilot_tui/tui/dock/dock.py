@@ -19,6 +19,7 @@ from nlpilot_tui.tui.panels.base import Panel
 TYPING_SECONDS = 5  # a draft touched this lately is still being written
 PAUSE_SECONDS = 1  # with no draft, this long without a key ends the typing
 REACTION_SECONDS = 0.25  # a key that comes sooner was not meant for the question
+ROOMY = 20  # rows
 
 
 class Dock:
@@ -118,11 +119,12 @@ class Dock:
         if panel:
             lines = panel.lines(width, room, active=True)
         else:
-            lines = self.composer.lines(width, max(3, room // 2), self._placeholder(), active=True)
+            lines = self.composer.lines(width, max(3, room // 2), self._placeholder())
             lines = self._helpers(width, room - len(lines)) + lines
         if self.question and self.question_waits:
             lines = self._waiting_question(self.question, lines, width, room)
-        return [activity, *self._pinned(width, room - len(lines)), *lines, status]
+        lines = [activity, *self._pinned(width, room - len(lines)), *lines, status]
+        return [[], *lines] if self.activity.moving and height >= ROOMY else lines
 
     def _waiting_question(self, question: Panel, lines: list[Line], width: int, room: int) -> list[Line]:
         if self.composer.empty and not self._own_panel:
@@ -134,8 +136,8 @@ class Dock:
 
     def _helpers(self, width: int, room: int) -> list[Line]:
         if self.composer.editor.text == "?":
-            return notes.key_list(self._keymap, width)[:room]
-        return self.menu.lines(width, room)
+            return notes.key_list(self._keymap, width, room)
+        return self.menu.lines(self._keymap, width, room)
 
     def _pinned(self, width: int, room: int) -> list[Line]:
         lines = notes.queue_lines(self.queued, self._keymap, width) if not self.panel else []
@@ -147,7 +149,7 @@ class Dock:
 
     def _placeholder(self) -> str:
         if self.activity.busy:
-            return "Type on: a message sent now waits its turn"
+            return "Type a message to queue it"
         if self.plan and self.plan.status == "draft":
             return "/implement runs the plan, or say what to change"
         return "Ask anything, or type / for commands"

@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
-from nlpilot_tui.tui.drawing import Line, option_rows, window
+from nlpilot_tui.tui.drawing import Line, box, hints, option_rows, window
 from nlpilot_tui.tui.editor import Editor
+from nlpilot_tui.tui.keys import Keymap
 
 if TYPE_CHECKING:
     from nlpilot_tui.session.completion import Completion
@@ -60,10 +61,17 @@ class Menu:
         self._editor.replace(item.start, self._editor.cursor, item.text if whole else item.text + " ")
         return before[item.start :] != item.text.rstrip()
 
-    def lines(self, width: int, height: int) -> list[Line]:
-        shown = window(len(self._items), self._selected, min(ROWS, height))
+    def lines(self, keymap: Keymap, width: int, height: int) -> list[Line]:
+        if not self._items:
+            return []
+        shown = window(len(self._items), self._selected, max(1, min(ROWS, height - 2)))
         options = [(self._items[number].text.rstrip(), self._items[number].detail) for number in shown]
-        return [[("  ", ""), *row] for row in option_rows(options, self._selected - shown.start, width - 4)]
+        keys = [
+            ("↑↓", f"{self._selected + 1}/{len(self._items)}"),
+            (keymap.label("complete"), "fill"),
+            (keymap.label("send"), "pick"),
+        ]
+        return box(option_rows(options, self._selected - shown.start, width - 4), width, foot=hints(keys, width - 6))
 
     def _before_cursor(self) -> str:
         return self._editor.text[: self._editor.cursor]

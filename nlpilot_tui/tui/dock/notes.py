@@ -51,12 +51,13 @@ def queue_state(queued: Queued) -> str:
     return "next step" if queued.steering else "queued"
 
 
-def key_list(keymap: Keymap, width: int) -> list[Line]:
+def key_list(keymap: Keymap, width: int, height: int) -> list[Line]:
     pairs = [("/", "commands"), ("@", "attach a file"), ("!", "run a command")]
     pairs += [(key, meaning) for action, (_, meaning) in ACTIONS.items() if (key := keymap.label(action))]
-    cells = [fit([(f"  {key:<11} ", "accent"), (meaning, "muted")], KEY_COLUMN) for key, meaning in pairs]
-    rows = -(-len(cells) // max(1, min(4, width // KEY_COLUMN)))
-    return [[span for cell in cells[row::rows] for span in cell] for row in range(rows)]
+    cells = [fit([(f"{key:<12} ", "accent"), (meaning, "muted")], KEY_COLUMN) for key, meaning in pairs]
+    rows = -(-len(cells) // max(1, min(4, (width - 4) // KEY_COLUMN)))
+    body = [[span for cell in cells[row::rows] for span in cell] for row in range(min(rows, height - 2))]
+    return box(body, width, title=[("Keys", "bold")])
 
 
 def _task_line(task: Task) -> Line:

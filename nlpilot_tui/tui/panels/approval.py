@@ -25,9 +25,9 @@ class ApprovalPanel(QuestionPanel):
         super().__init__(keymap, reply)
         self._approval = approval
         self._palette = palette
-        labels = {"y": "Yes", "n": "No", "r": "No, with a reason"}
-        labels |= {"a": "Always", "p": "Always in project"} if approval.always else {}
+        labels = {"y": "Yes", "n": "No", "r": "No, say why"}
         labels |= {"e": "Edit"} if approval.command else {}
+        labels |= {"a": "Always", "p": "Always in project"} if approval.always else {}
         self._buttons = Buttons(labels)
         self._scroller = Scroller()
         self._hunk = 0
@@ -74,7 +74,11 @@ class ApprovalPanel(QuestionPanel):
         else:
             controls = self._buttons.lines(inner, active=active)
             if approval.always:
-                controls += wrapped(f" Always allows {revealed(approval.always)} for this session.", inner, "muted")[:3]
+                controls += wrapped(
+                    f" Always allows {revealed(approval.always)} this session; p saves it for the project.",
+                    inner,
+                    "muted",
+                )[:3]
         body = self._scroller.view(self._body(inner), max(2, height - 3 - len(controls)))
         title = (
             "Dangerous: allow it?" if approval.dangerous else "Allow this change?" if approval.hunks else "Allow this?"

@@ -34,6 +34,7 @@ class Picker(QuestionPanel):
         super().__init__(keymap, reply)
         self.field = Editor()
         self._choice = choice
+        self._longest = max((len(_name(option)) for option in choice.options), default=0)
         self._filter = ""
         self._matches = list(choice.options)
         self._selected = next((n for n, each in enumerate(choice.options) if each.value == choice.current), 0)
@@ -73,6 +74,9 @@ class Picker(QuestionPanel):
             [("  Nothing matches", "muted")]
         ]
         body += [[]] * (rows - len(body))  # a steady height while typing
+        if self._longest > inner - 2 and self._matches and height - rows >= 8:  # what the row cuts off can be read here
+            whole = wrapped(_name(self._matches[self._selected])[: inner * 3], inner, "muted")
+            body += [[], *whole, [], []][:4]
         place: Line = [(f"{self._selected + 1}/{len(self._matches)}", "muted")] if len(self._matches) > rows else []
         placeholder = "Type to filter, or give your own answer" if choice.free_text else "Type to filter"
         field = self.field.lines(inner - 12, 1, [("  ", "")], placeholder, active=active)[0]

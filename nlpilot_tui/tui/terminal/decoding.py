@@ -19,7 +19,7 @@ _LONGEST_TYPED = 1000  # more than this at once was pasted
 
 def may_go_on(text: str) -> bool:
     """Whether this could be the start of a paste without brackets, so that it pays to wait a moment for more."""
-    return (len(text) > 1 or text in "\r\n") and _PLAIN.fullmatch(text) is not None
+    return (len(text) > 1 or text in "\r\n") and _PLAIN.fullmatch(text[-_LONGEST_TYPED:]) is not None
 
 
 class Decoder:
@@ -27,10 +27,11 @@ class Decoder:
         self._parser = XTermParser()
         self._paste: list[str] | None = None  # the pieces so far, inside brackets
         self._held = ""  # what may be half a bracket
+        self.undecided = False  # a pause would tell what the last input meant
 
     def feed(self, text: str) -> Iterator[Message]:
         """`text` is what arrived in one burst."""
-        text, self._held = self._held + text, ""
+        text, self._held, self.undecided = self._held + text, "", True
         if (
             self._paste is None
             and _PLAIN.fullmatch(text)
@@ -55,6 +56,7 @@ class Decoder:
 
     def pause(self) -> Iterator[Message]:
         """Nothing more came, so a lone escape was the Escape key."""
+        self.undecided = self._paste is None and bool(self._held)
         if self._paste is None:
             held, self._held = self._held, ""
             yield from [events.Key("escape", held)] if held == "\x1b" else self._keys(held)

@@ -4,7 +4,6 @@ import codecs
 import contextlib
 import os
 import select
-import sys
 from collections.abc import Iterable
 
 from textual import constants
@@ -14,51 +13,59 @@ from textual.messages import ExitApp
 
 from nlpilot_tui.tui.terminal.decoding import Decoder, may_go_on
 
+STDOUT = 1
 BURST_SECONDS = 0.005  # no one types this fast
 
 
 class PosixDriver(LinuxDriver):
+    _pipe: tuple[int, int] | None = None  # a byte in it stops the input thread
+
     def start_application_mode(self) -> None:
-        self._output = open((sys.__stdout__ and sys.__stdout__.fileno()) or 1, "wb", closefd=False)  # noqa: SIM115
-        self._woken, self._wake = os.pipe()
-        self._reading = True
+        if self._listening:
+            return  # SIGCONT without a stop: starting again would take raw mode for the state to restore
+        self._pipe = self._pipe or os.pipe()
+        os.set_blocking(STDOUT, True)
         super().start_application_mode()  # type: ignore[no-untyped-call]
 
     def write(self, data: str) -> None:
+        rest = data.encode(errors="replace")
         with contextlib.suppress(OSError):  # the terminal has closed, and SIGHUP is on its way
-            self._output.write(data.encode(errors="replace"))
-            self._output.flush()
+            while rest:
+                rest = rest[os.write(STDOUT, rest) :]
 
     def disable_input(self) -> None:
-        if self._reading:
-            self._reading = False
-            os.close(self._wake)
+        if self._pipe:
+            os.write(self._pipe[1], b".")
             super().disable_input()
-            os.close(self._woken)
+            os.read(self._pipe[0], 1)
 
     def run_input_thread(self) -> None:
         decoder, decode = Decoder(), codecs.getincrementaldecoder("utf-8")("replace").decode
-        try:
+        with contextlib.suppress(EOFError):
             # What was typed before the screen opened had its Enter translated by the line discipline.
             self._post(decoder.feed(decode(self._read(0)).replace("\n", "\r")))
-            patience: float | None = constants.ESCAPE_DELAY
-            while self._reading:
-                data = self._read(patience)
-                pieces = [decode(data)]
-                while may_go_on(pieces[-1] if len(pieces) == 1 else pieces[-1] + " ") and (
-                    more := self._read(BURST_SECONDS)
-                ):
-                    pieces.append(decode(more))
-                self._post(decoder.feed("".join(pieces)) if data else decoder.pause())
-                patience = constants.ESCAPE_DELAY if data else None
-        except (EOFError, OSError):
-            self.send_message(ExitApp())
+            while True:
+                data = self._read(constants.ESCAPE_DELAY if decoder.undecided else None)
+                burst = decode(data)
+                while may_go_on(burst) and (more := self._read(BURST_SECONDS)):
+                    burst += decode(more)
+                self._post(decoder.feed(burst) if data else decoder.pause())
+
+    @property
+    def _listening(self) -> bool:
+        return self._key_thread is not None and self._key_thread.is_alive()
 
     def _read(self, timeout: float | None) -> bytes:
-        if self.fileno not in select.select([self.fileno, self._woken], [], [], timeout)[0]:
+        """Raises `EOFError` when it is time to stop."""
+        assert self._pipe
+        ready = select.select([self.fileno, self._pipe[0]], [], [], timeout)[0]
+        if not ready:
             return b""
-        if data := os.read(self.fileno, 1 << 16):
-            return data
+        if self._pipe[0] not in ready:
+            with contextlib.suppress(OSError):
+                if data := os.read(self.fileno, 1 << 16):
+                    return data
+            self.send_message(ExitApp())  # the terminal has closed
         raise EOFError
 
     def _post(self, messages: Iterable[Message]) -> None:
