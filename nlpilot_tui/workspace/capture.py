@@ -6,6 +6,7 @@ from nlpilot_tui.core.text import printable
 
 _OVERWRITTEN = re.compile(r"^.*\r(?=[^\r\n])", re.MULTILINE)
 _ROOM_FOR_NOTE = 64
+CUT_MARK = b"\n[... "  # ASCII, since one wide character would double the size of the whole text in memory
 
 
 class Capture:
@@ -37,7 +38,7 @@ class Capture:
             self.size = size
 
     def data(self) -> bytes:
-        note = f"\n[… {self.cut:,} bytes cut …]\n".encode() if self.cut else b""
+        note = CUT_MARK + f"{self.cut:,} bytes cut ...]\n".encode() if self.cut else b""
         return b"".join((self._head, note, self._tail))
 
     def end(self, size: int) -> bytes:

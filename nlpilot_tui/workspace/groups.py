@@ -24,14 +24,19 @@ def members(leader: int) -> list[int]:
     for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
         with contextlib.suppress(OSError):
             # By session, since `timeout` and `set -m` make groups of their own.
-            if os.getsid(pid) == leader and Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][:1] != b"Z":
+            if _session(pid) == leader and Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][:1] != b"Z":
                 found.append(pid)
     return found
 
 
-def survivors(leader: int, *, holding_output: bool) -> list[int]:
-    """Like `members`, but one system call for the usual command, which leaves nothing behind."""
-    return members(leader) if holding_output or _has_group(leader) else []
+def survivors(leader: int) -> list[int]:
+    """Like `members`, but without a walk through all processes for a short command that leaves nothing behind."""
+    with contextlib.suppress(OSError, ValueError):
+        newest = int(Path("/proc/loadavg").read_bytes().rpartition(b" ")[2])
+        since = range(leader + 1, newest + 1)
+        if 0 <= newest - leader < 50 and not _has_group(leader) and not any(_session(pid) == leader for pid in since):
+            return []
+    return members(leader)
 
 
 def command_line(pid: int) -> str:
@@ -63,6 +68,13 @@ def guard(leader: int) -> None:
 def release(leader: int) -> None:
     _guarded.discard(leader)
     _tell_watchdog()
+
+
+def _session(pid: int) -> int | None:
+    if sys.platform != "win32":
+        with contextlib.suppress(OSError):
+            return os.getsid(pid)
+    return None
 
 
 def _has_group(leader: int) -> bool:

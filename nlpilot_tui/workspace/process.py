@@ -90,7 +90,7 @@ class Process:
         return self._exited.done()
 
     def survivors(self) -> list[int]:
-        return groups.survivors(self.pid, holding_output=bool(self._pipes))
+        return groups.survivors(self.pid)
 
     async def end(self) -> None:
         """End the program and everything that it started."""

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from nlpilot_tui.core.errors import ToolError
 from nlpilot_tui.workspace import process
+from nlpilot_tui.workspace.capture import CUT_MARK
 from nlpilot_tui.workspace.secrets import SecretFiles
 
 WALK = ("--no-config", "--no-messages", "--hidden", "--no-require-git", "--null", "--path-separator=/")
@@ -38,7 +39,7 @@ def argv(glob: str = "") -> list[str]:
         return [*words, f"--glob={glob}"]
     # As a file type, because a --glob would bring ignored files back.
     last = glob.rpartition("/")[2]
-    if last and ":" not in last and last.count("{") == last.count("}"):
+    if last and ":" not in last and last.count("{") >= last.count("}"):
         words += [f"--type-add=wanted:{last}", "--type=wanted"]
     return words
 
@@ -72,7 +73,7 @@ async def list_files(folder: Path, secrets: SecretFiles, glob: str = "") -> tupl
 
 def whole_part(found: process.Finished) -> bytes:
     """The output up to where its middle was cut."""
-    return found.stdout.partition("\n[… ".encode())[0] if found.cut else found.stdout
+    return found.stdout.partition(CUT_MARK)[0] if found.cut else found.stdout
 
 
 def _alternatives(glob: str) -> list[str]:

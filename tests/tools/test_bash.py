@@ -19,9 +19,11 @@ async def test_both_streams_and_the_exit_code_come_back(use):
     assert "".join(use.streamed) == "one\ntwo\nthree\n"
 
 
-@pytest.mark.parametrize("redirect", ["", ">/dev/null 2>&1"])
-async def test_what_a_command_leaves_running_becomes_a_job(use, ends, redirect):
-    output = await use("bash", command=f"sleep 600 {redirect} & echo $!")
+@pytest.mark.parametrize("sleeper", ["sleep 600", "sleep 600 &>/dev/null", "set -m; sleep 600 &>/dev/null"])
+async def test_what_a_command_leaves_running_becomes_a_job(use, ends, sleeper):
+    if "set -m" in sleeper and sys.platform != "linux":
+        pytest.skip("a group of its own is found through /proc")
+    output = await use("bash", command=f"{sleeper} & echo $!")
     pid, note = output.text.split("\n")
     assert "Still running, as job 1" in note
     await use.workspace.close()

@@ -88,7 +88,7 @@ async def run_command(
         live.add(data)
 
     async def text() -> str:
-        data = output.data()
+        data = output.data().rstrip(b"\n")
         return hide(await asyncio.to_thread(plain, data) if len(data) > 200_000 else plain(data)).rstrip("\n")
 
     process = None
