@@ -73,9 +73,10 @@ async def _choose(choice: Choice, printer: Printer, keyboard: Keyboard) -> str |
         ]
         more = f"\n     and {len(options) - MOST_OPTIONS} more; type to narrow the list" * (len(options) > MOST_OPTIONS)
         printer.question(columns(rows) + more)
-        typed = (await keyboard.answer("Number or name: ") or "").strip()
-        if not typed:
+        if (typed := await keyboard.answer("Number or name: ")) is None:
             return None
+        if not (typed := typed.strip()):
+            return choice.current or None
         if typed.isdecimal() and 0 < int(typed) <= len(options):
             return options[int(typed) - 1].value
         matching = tuple(each for each in choice.options if typed.lower() in f"{each.value} {each.label}".lower())

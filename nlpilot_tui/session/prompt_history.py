@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 MOST_ENTRIES = 1000
 MOST_CHARS = 50_000
-_HOLDS_A_KEY = re.compile(r"\s*(/set\s+\S+)\s.*", re.DOTALL | re.IGNORECASE)
+_HOLDS_A_KEY = re.compile(r"\s*(/set)\s.*", re.DOTALL | re.IGNORECASE)
 
 
 class PromptHistory:

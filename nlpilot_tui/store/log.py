@@ -3,6 +3,7 @@
 import os
 import secrets
 import time
+from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -39,7 +40,7 @@ def parse_records(lines: Iterable[bytes]) -> tuple[list[Record], int]:
     records, damaged = [], 0
     for line in filter(bytes.strip, lines):
         try:
-            records.append(decode_record(line))
+            records.append(decode_record(line.removeprefix(BOM_UTF8)))
         except (msgspec.DecodeError, UnicodeDecodeError):
             damaged += 1
     return records, damaged

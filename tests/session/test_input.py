@@ -100,4 +100,4 @@ async def test_prompt_history_lasts_and_holds_no_key(start):
     for text in ("two\nlines", "two\nlines", "/set groq abc123", f"use {KEY}"):
         history.add(text)
     entries = PromptHistory(session).entries
-    assert entries[:2] == ["two\nlines", "/set groq"] and KEY not in entries[2]
+    assert entries[:2] == ["two\nlines", "/set"] and KEY not in entries[2]
