@@ -43,9 +43,10 @@ def measure(servers):
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as project:
         os.chdir(project)
+        rounds = [{servers: measure(servers) for servers in (0, 10)} for _ in range(RUNS)]
         for servers in (0, 10):
             first, slowest, leaving, size = map(
-                statistics.median, zip(*(measure(servers) for _ in range(RUNS)), strict=True)
+                statistics.median, zip(*(each[servers] for each in rounds), strict=True)
             )
             print(
                 f"{servers:2} servers, {servers * 30:3} tools: first key {first * 1000:.0f} ms, slowest later key "
