@@ -24,7 +24,7 @@ from nlpilot_tui.store.transcript import without_rewound
 T = TypeVar("T")
 # Trigrams find a part of a name, and words in scripts that have no spaces. Without positions they take little room.
 SCHEMA = """
-PRAGMA journal_mode = WAL; BEGIN IMMEDIATE;
+PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS folders (folder TEXT PRIMARY KEY, modified INTEGER);
 CREATE TABLE IF NOT EXISTS sessions (
     folder TEXT, id TEXT, modified INTEGER, size INTEGER, open INTEGER, name TEXT, summary BLOB,

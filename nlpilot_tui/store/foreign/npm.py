@@ -26,7 +26,7 @@ class NpmReader(Reader):
         with contextlib.suppress(*MALFORMED):
             self.describe(cwd=document.get("cwd"), name=document.get("name"), model=document.get("modelName"))
             self.time = self.summary.created = document["createdAt"] / 1000
-        messages = document.pop("messages")
+        messages: list[Any] = document.pop("messages")
         self.raw.append(document)
         return iter(messages)
 
