@@ -10,15 +10,17 @@ _FOUR_OR_OFF: tuple[Effort, ...] = (*_THREE_OR_OFF, "xhigh")
 _FIVE: tuple[Effort, ...] = (*_THREE, "xhigh", "max")
 _FIVE_OR_OFF: tuple[Effort, ...] = ("none", *_FIVE)
 _ON_OR_OFF: tuple[Effort, ...] = ("none", "high")
+_LOW_HIGH_MAX: tuple[Effort, ...] = ("low", "high", "max")
 _MILLION = 1_000_000
+_GPT_INPUT = 922_000  # the rest of its 1,050,000 is kept for output
 
 # id, window, output limit, prices (input, output, cache read, cache write), vision, efforts, description
 _CLAUDE = (
-    ModelInfo("claude-sonnet-5-6", _MILLION, 64_000, Prices(2, 10, 0.1, 2.5), True, _FIVE_OR_OFF, "Everyday coding"),
+    ModelInfo("claude-sonnet-5-6", _MILLION, 128_000, Prices(2, 10, 0.1, 2.5), True, _FIVE, "Everyday coding"),
     ModelInfo("claude-opus-5-6", _MILLION, 128_000, Prices(4, 20, 0.2, 5), True, _FIVE, "Hard problems"),
     ModelInfo("claude-fable-5-2", _MILLION, 128_000, Prices(8, 40, 0.2, 10), True, _FIVE, "The hardest problems"),
-    ModelInfo("claude-haiku-5-5", _MILLION, 64_000, Prices(0.1, 0.5, 0.01, 0.125), True, _THREE, "Fast and cheap"),
-    ModelInfo("claude-sonnet-5-5", _MILLION, 64_000, Prices(2, 10, 0.1, 2.5), True, _FIVE_OR_OFF),
+    ModelInfo("claude-haiku-5-5", _MILLION, 128_000, Prices(0.1, 0.5, 0.01, 0.125), True, _FIVE_OR_OFF, "Cheap"),
+    ModelInfo("claude-sonnet-5-5", _MILLION, 128_000, Prices(2, 10, 0.1, 2.5), True, _FIVE_OR_OFF),
     ModelInfo("claude-opus-5-5", _MILLION, 128_000, Prices(4, 20, 0.2, 5), True, _FIVE),
     ModelInfo("claude-sonnet-5", _MILLION, 64_000, Prices(2, 10, 0.2, 2.5), True, _FIVE_OR_OFF),
     ModelInfo("claude-opus-5", _MILLION, 128_000, Prices(5, 25, 0.5, 6.25), True, _FIVE_OR_OFF),
@@ -28,15 +30,15 @@ _CLAUDE = (
     ModelInfo("claude-haiku-4-5", 200_000, 64_000, Prices(1, 5, 0.1, 1.25), True, _THREE_OR_OFF),
 )
 _GPT = (
-    ModelInfo("gpt-6.2-sol", 1_050_000, 128_000, Prices(2, 10, 0.1, 2.5), True, _FIVE, "Everyday coding"),
-    ModelInfo("gpt-6.3-astra", 1_050_000, 128_000, Prices(8, 40, 0.4, 10), True, _FIVE, "The hardest problems"),
-    ModelInfo("gpt-6.1-terra", 1_050_000, 128_000, Prices(1, 5, 0.05, 1.25), True, _FIVE, "Routine work"),
-    ModelInfo("gpt-6-luna", 1_050_000, 128_000, Prices(0.1, 0.5, 0.01, 0.125), True, _FIVE_OR_OFF, "Fast and cheap"),
-    ModelInfo("gpt-6-sol", 1_050_000, 128_000, Prices(2, 10, 0.2, 2.5), True, _FIVE_OR_OFF),
-    ModelInfo("gpt-5.6-sol", 1_050_000, 128_000, Prices(5, 30, 0.5, 6.25), True, _FIVE_OR_OFF),
-    ModelInfo("gpt-5.5", _MILLION, 128_000, Prices(5, 30, 0.5, 5), True, _FOUR_OR_OFF),
-    ModelInfo("gpt-5.4", 1_050_000, 128_000, Prices(2.5, 15, 0.25, 2.5), True, _FOUR_OR_OFF),
-    ModelInfo("gpt-5.4-mini", 400_000, 128_000, Prices(0.75, 4.5, 0.075, 0.75), True, _FOUR_OR_OFF),
+    ModelInfo("gpt-6.2-sol", _GPT_INPUT, 128_000, Prices(2, 10, 0.1, 2.5), True, _FIVE, "Everyday coding"),
+    ModelInfo("gpt-6.3-astra", _GPT_INPUT, 128_000, Prices(8, 40, 0.4, 10), True, _FIVE, "The hardest problems"),
+    ModelInfo("gpt-6.1-terra", _GPT_INPUT, 128_000, Prices(1, 5, 0.05, 1.25), True, _FIVE_OR_OFF, "Routine work"),
+    ModelInfo("gpt-6-luna", _GPT_INPUT, 128_000, Prices(0.1, 0.5, 0.01, 0.125), True, _FIVE_OR_OFF, "Cheap"),
+    ModelInfo("gpt-6-sol", _GPT_INPUT, 128_000, Prices(2, 10, 0.2, 2.5), True, _FIVE_OR_OFF),
+    ModelInfo("gpt-5.6-sol", _GPT_INPUT, 128_000, Prices(5, 30, 0.5, 6.25), True, _FIVE_OR_OFF),
+    ModelInfo("gpt-5.5", _GPT_INPUT, 128_000, Prices(5, 30, 0.5, 5), True, _FOUR_OR_OFF),
+    ModelInfo("gpt-5.4", _GPT_INPUT, 128_000, Prices(2.5, 15, 0.25, 2.5), True, _FOUR_OR_OFF),
+    ModelInfo("gpt-5.4-mini", 272_000, 128_000, Prices(0.75, 4.5, 0.075, 0.75), True, _FOUR_OR_OFF),
 )
 _GEMINI = (
     ModelInfo("gemini-3.8-flash", _MILLION, 65_536, Prices(1.5, 7.5, 0.15, 1.5), True, _THREE, "Everyday coding"),
@@ -55,12 +57,12 @@ _GROQ = (
     ModelInfo("llama-3.3-70b-versatile", 131_072, 32_768, Prices(0.59, 0.79, 0.59, 0.59), False),
 )
 _DEEPSEEK = (
-    ModelInfo("deepseek-v4-pro", _MILLION, None, Prices(0.66, 1.98, 0.022, 0.66), False, _ON_OR_OFF),
-    ModelInfo("deepseek-flash", _MILLION, None, Prices(0.15, 0.6, 0.003, 0.15), False, _ON_OR_OFF),
+    ModelInfo("deepseek-v4-pro", _MILLION, None, Prices(0.66, 1.98, 0.022, 0.66), False, ("none", *_LOW_HIGH_MAX)),
+    ModelInfo("deepseek-flash", _MILLION, None, Prices(0.15, 0.6, 0.003, 0.15), False, ("none", *_LOW_HIGH_MAX)),
 )
 _KIMI = (
-    ModelInfo("kimi-k3.1-pro", 1_048_576, None, Prices(2, 10, 0.2, 2)),
-    ModelInfo("kimi-k3.2-flash", 1_048_576, None, Prices(0.3, 1.2, 0.006, 0.3)),
+    ModelInfo("kimi-k3.1-pro", 1_048_576, None, Prices(2, 10, 0.2, 2), True, _LOW_HIGH_MAX),
+    ModelInfo("kimi-k3.2-flash", 1_048_576, None, Prices(0.3, 1.2, 0.006, 0.3), True, _LOW_HIGH_MAX),
     ModelInfo("kimi-k2.6", 262_144, None, Prices(0.95, 4, 0.16, 0.95), True, _ON_OR_OFF),
 )
 

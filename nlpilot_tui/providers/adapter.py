@@ -101,7 +101,7 @@ class Adapter(ABC):
                 async for event in events:
                     self._reached = True
                     arrived, deltas = time.monotonic(), draft.deltas
-                    self.read(event, draft)
+                    self._read(event, draft)
                     if draft.stop:
                         deadline.reschedule(asyncio.get_running_loop().time() + AFTER_FINAL_EVENT)
                     elif draft.deltas > deltas:
@@ -119,6 +119,12 @@ class Adapter(ABC):
             if request.effort and rejection.says("reasoning|think|template_kwargs"):
                 draft.emit(Notice(f"{request.model.id} refused that reasoning level, so it uses its own.", "warning"))
             await self._receive(request, draft)
+
+    def _read(self, event: Any, draft: Draft) -> None:
+        try:
+            self.read(event, draft)
+        except (AttributeError, TypeError) as error:
+            raise Rejection("it sent an event of the wrong shape") from error
 
     @property
     def _address(self) -> str:
@@ -155,9 +161,10 @@ class Adapter(ABC):
         if isinstance(error, httpx2.TimeoutException):
             waited, self.patience = self.patience, min(self.patience * 2, LONGEST_PATIENCE)  # it may only be slow
             return Transient(f"{self._who} sent nothing for {waited:g} seconds", "Try again later.", attempts=3)
+        what = "dropped the connection" if isinstance(error, httpx2.TransportError) else f"broke off ({detail})"
         # A server may close an idle connection just as it is reused, which needs no wait.
         wait = 0 if self._reached and not begun else None
-        return Transient(f"{self._who} dropped the connection ({detail})", "Check the network.", wait, attempts=4)
+        return Transient(f"{self._who} {what}", "Check the network.", wait, attempts=4)
 
 
 def _rejection(error: Exception) -> Rejection | None:

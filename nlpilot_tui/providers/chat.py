@@ -86,7 +86,9 @@ class ChatCompletions(OpenAIAdapter):
         if self.quirks.reasoning == "object":
             return {"reasoning": {"effort": effort} if on else {"enabled": False}}
         if self.quirks.reasoning == "switch":
-            return {"thinking": {"type": "enabled" if on else "disabled"}}
+            levels = request.model.efforts
+            switch = {"thinking": {"type": "enabled" if on else "disabled"}} if "none" in levels else {}
+            return switch | ({"reasoning_effort": effort} if on and "low" in levels else {})
         if self.quirks.reasoning == "template" and "gpt-oss" not in request.model.id:
             return {"chat_template_kwargs": {"enable_thinking": on, "thinking": on}}  # families differ in the name
         return {"reasoning_effort": effort}

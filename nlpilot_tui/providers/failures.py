@@ -26,6 +26,7 @@ _BAD_KEY = r"api[_ -]key (is )?(not valid|invalid|expired)|(invalid|incorrect)[_
 _SIGNATURE = (
     r"signature|encrypted[_ ]content|(thinking|redacted_thinking)\W* blocks?|reasoning_(content|details)"
     r"|property 'reasoning'|required '?reasoning'? item|required following item|item with id 'rs_"
+    r"|bound to a different conversation"
 )
 _NO_TOOLS = (
     r"(not|n't) support (tools|tool[ _](use|call)|function[ _]call)|support tool use|enable-auto-tool-choice"
@@ -47,7 +48,7 @@ class Transient(ModelError):
 
     def __init__(self, reason: str, advice: str, retry_after: float | None = None, attempts: int = attempts) -> None:
         super().__init__(f"{reason}. {advice}", "transient", retry_after)
-        self.reason = reason
+        self.reason = f"{reason}."
         self.attempts = attempts
 
 

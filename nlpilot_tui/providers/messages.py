@@ -127,7 +127,7 @@ def _thinking(request: Request, output_limit: int) -> Json:
     version = (int(named[1]), int(named[2] or 0)) if named else None
     effort = effort_for(request)
     if effort == "none":
-        return {"thinking": {"type": "between_tools" if version and version >= (5, 5) else "disabled"}}
+        return {"thinking": {"type": "between_tools" if "sonnet-5-5" in request.model.id else "disabled"}}
     if version and version < (4, 6):
         budget = min(_BUDGETS[effort], output_limit // 2) if effort else 0
         return {"thinking": {"type": "enabled", "budget_tokens": budget}} if budget >= SMALLEST_BUDGET else {}

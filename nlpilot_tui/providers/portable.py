@@ -64,12 +64,12 @@ def turns(request: Request, target: Origin, *, images_in_results: bool) -> Itera
 
 
 def effort_for(request: Request) -> Effort | None:
-    """The level nearest to the one asked for that the model takes. Reasoning that is asked for stays on."""
+    """The nearest level that the model takes, the higher of two. Reasoning that is asked for stays on."""
     wanted = request.effort
     levels = [level for level in request.model.efforts if level != "none" or wanted == "none"]
     if not wanted or not levels:
         return None
-    return min(levels, key=lambda level: abs(_EFFORTS.index(level) - _EFFORTS.index(wanted)))
+    return min(reversed(levels), key=lambda level: abs(_EFFORTS.index(level) - _EFFORTS.index(wanted)))
 
 
 def without_images(request: Request) -> Request:

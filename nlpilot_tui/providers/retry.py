@@ -53,7 +53,7 @@ def _wait_after(error: ModelError, attempt: int) -> float:
     if error.kind != "transient" or attempt >= getattr(error, "attempts", Transient.attempts):
         raise error
     if error.retry_after is None or (not error.retry_after and attempt > 1):
-        return FIRST_WAIT * 2.0 ** (attempt - 1) * random.uniform(0.8, 1)
+        return FIRST_WAIT * 2.0 ** (attempt - 1) * random.uniform(1, 1.2)
     if error.retry_after > LONGEST_WAIT:
         minutes = error.retry_after / 60
         raise ModelError(f"{error} It asks for a wait of {minutes:.0f} minutes.", "transient", error.retry_after)

@@ -46,8 +46,8 @@ def base_url(endpoint: Endpoint, row: ProviderRow) -> str | None:
         url = httpx2.URL()
     if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
         raise ConfigError(f"The endpoint for {row.name} is not a web address. Write it as https://HOST/PATH.")
-    path = re.sub(_ADDED_BY_THE_ADAPTER[endpoint.protocol], "", url.path.rstrip("/")) or row.quirks.url_path
-    return str(url.copy_with(path=path))
+    path = re.sub(_ADDED_BY_THE_ADAPTER[endpoint.protocol], "", url.path.rstrip("/"))
+    return str(url.copy_with(path=row.quirks.url_path if row.quirks.url_path.startswith(path) else path))
 
 
 def own_headers(endpoint: Endpoint, row: ProviderRow) -> dict[str, str]:

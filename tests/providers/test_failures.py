@@ -113,6 +113,7 @@ def address(provider, url=None, key=KEY):
     ("provider", "given", "used"),
     [
         ("azure", "http://mine.example/", "http://mine.example/openai/v1"),
+        ("azure", "http://mine.example/openai/responses", "http://mine.example/openai/v1"),
         ("foundry", "http://mine.example/anthropic/v1/messages", "http://mine.example/anthropic"),
         ("anthropic", "http://mine.example/v1/", "http://mine.example"),
         ("custom", " http://mine.example/v1/chat/completions ", "http://mine.example/v1"),

@@ -43,6 +43,18 @@ async def test_an_error_inside_http_200_is_retried(wire, provider):
     assert [wait.attempt for wait in model.seen(Retrying)] == [1, 2]
 
 
+async def test_an_event_of_the_wrong_shape_is_a_model_error(wire):
+    model = wire("anthropic", Reply(raw=[{"type": "content_block_delta", "delta": "text"}]))
+    assert "wrong shape" in str(await model.failure())
+
+
+async def test_a_long_answer_read_in_batches_arrives_whole(wire, monkeypatch):
+    monkeypatch.setattr(adapter, "BATCH_AFTER", 0)
+    text = " ".join(map(str, range(100)))
+    model = wire("custom", Reply(text, chunk=4, rate=1000))
+    assert (await model.ask()).text == "".join(delta.text for delta in model.seen(TextDelta)) == text
+
+
 @each_protocol
 async def test_retries_run_out(wire, provider):
     model = wire(provider, Reply("Overloaded", status=503))

@@ -13,16 +13,12 @@ import pytest
 from nlpilot_tui.core.messages import UserMessage
 from tests.support import real
 from tests.support.harness import KEY, NLPILOT
-from tests.support.small_model import small_gguf
+from tests.support.small_model import EXAMPLES, small_gguf
 from tests.support.wire import Wire
 
 pytestmark = pytest.mark.timeout(1800)
 # The model is small and often wrong, so it is asked in several ways.
-PROMPTS = [
-    'Call the view tool with {"path": "notes.txt"}.',
-    'Answer with <tool_call>{"name": "view", "arguments": {"path": "notes.txt"}}</tool_call>',
-    "Use the view tool to read notes.txt",
-] * 4
+PROMPTS = ["Read notes.txt", "Read ./notes.txt", "Read notes.txt with the view tool", "View notes.txt"]
 OLLAMA_TEMPLATE = """<|im_start|>system
 {{ .System }}{{ if .Tools }}
 
@@ -35,7 +31,7 @@ To call a tool, answer with:
 <tool_call>
 {"name": <function-name>, "arguments": <args-json-object>}
 </tool_call>{{ end }}<|im_end|>
-{{ range .Messages }}{{ if eq .Role "tool" }}<|im_start|>user
+EXAMPLES{{ range .Messages }}{{ if eq .Role "tool" }}<|im_start|>user
 <tool_response>
 {{ .Content }}
 </tool_response><|im_end|>
@@ -44,7 +40,7 @@ To call a tool, answer with:
 {{ range .ToolCalls }}{"name": "{{ .Function.Name }}", "arguments": {{ .Function.Arguments }}}
 {{ end }}</tool_call>{{ end }}<|im_end|>
 {{ end }}{{ end }}<|im_start|>assistant
-"""
+""".replace("EXAMPLES", EXAMPLES)
 TOO_LONG = UserMessage("one two three " * 4000)
 
 
@@ -92,7 +88,7 @@ def model_reads_a_file(project, provider, url):
 @pytest.fixture(scope="module")
 def llama_server():
     program, port = real.conda("llama.cpp", "llama.cpp=*=cpu*") / "llama-server", free_port()
-    flags = ["--jinja", "--alias", "smol", "--ctx-size", 8192, "--parallel", 1, "--seed", 1, "--threads", 1]
+    flags = ["--jinja", "--alias", "smol", "--ctx-size", 8192, "--parallel", 1, "--temp", 0, "--threads", 1]
     url = f"http://127.0.0.1:{port}"
     with serving([program, "--model", small_gguf(), "--host", "127.0.0.1", "--port", port, *flags], f"{url}/health"):
         yield url
@@ -117,7 +113,9 @@ async def test_ollama(request, project, monkeypatch):
     with serving([program, "serve"], url):
         for name, template in {"smol": OLLAMA_TEMPLATE, "toolless": "{{ .Prompt }}"}.items():
             recipe = project.parent / name
-            recipe.write_text(f'FROM {weights}\nPARAMETER seed 1\nPARAMETER num_thread 1\nTEMPLATE """{template}"""\n')
+            recipe.write_text(
+                f'FROM {weights}\nPARAMETER temperature 0\nPARAMETER num_thread 1\nTEMPLATE """{template}"""\n'
+            )
             subprocess.run([program, "create", name, "-f", recipe], check=True, capture_output=True)
         model_reads_a_file(project, "ollama", url)
         assert httpx2.get(f"{url}/api/ps").json()["models"][0]["context_length"] == 8192  # its default is 4,096

@@ -40,6 +40,8 @@ def _pairing(request):
 
 def _tools(request):
     for name, schema in request.tools.items():
+        if not name:
+            continue  # a hosted tool, such as web search
         if not NAME.fullmatch(name):
             yield f"invalid tool name {name!r}"
         if schema.get("type") != "object" or schema.keys() & {"anyOf", "oneOf", "allOf"}:

@@ -1,6 +1,6 @@
 """A real but tiny model as a GGUF file, for checking protocols against real servers.
 
-It is right about a third of the time, so judge only that a call was made, never what it says.
+It is often wrong, so judge only that a call was made, never what it says.
 Run as a script, in an environment with the `gguf` package, this file does the conversion.
 """
 
@@ -10,6 +10,14 @@ import sys
 from pathlib import Path
 
 REPOSITORY = "HuggingFaceTB/SmolLM2-360M-Instruct"
+# Without examples, a model this small mostly talks about calling a tool. With them, "Read NAME" makes it call `view`.
+EXAMPLES = "".join(
+    f"<|im_start|>user\nRead {name}<|im_end|>\n<|im_start|>assistant\n"
+    f'<tool_call>\n{{"name": "view", "arguments": {{"path": "{name}"}}}}\n</tool_call><|im_end|>\n'
+    "<|im_start|>user\n<tool_response>\n1|Hello\n</tool_response><|im_end|>\n"
+    "<|im_start|>assistant\nIt says Hello.<|im_end|>\n"
+    for name in ("a.txt", "main.py")
+)
 # The model's own template leaves tools out. This is the form of call that it was trained on.
 CHAT_TEMPLATE = r"""{{- '<|im_start|>system\n' }}
 {%- if messages[0].role == 'system' %}{{- messages[0].content }}{%- endif %}
@@ -20,6 +28,7 @@ CHAT_TEMPLATE = r"""{{- '<|im_start|>system\n' }}
 {{- '{"name": <function-name>, "arguments": <args-json-object>}\n</tool_call>' }}
 {%- endif %}
 {{- '<|im_end|>\n' }}
+{%- if tools %}{{- EXAMPLES }}{%- endif %}
 {%- for message in messages %}
 {%- if message.role == 'tool' %}
 {{- '<|im_start|>user\n<tool_response>\n' + message.content + '\n</tool_response><|im_end|>\n' }}
@@ -32,7 +41,7 @@ CHAT_TEMPLATE = r"""{{- '<|im_start|>system\n' }}
 {{- '<|im_end|>\n' }}
 {%- endif %}
 {%- endfor %}
-{%- if add_generation_prompt %}{{- '<|im_start|>assistant\n' }}{%- endif %}"""
+{%- if add_generation_prompt %}{{- '<|im_start|>assistant\n' }}{%- endif %}""".replace("EXAMPLES", json.dumps(EXAMPLES))
 
 
 def small_gguf() -> Path:
@@ -42,7 +51,7 @@ def small_gguf() -> Path:
     from tests.support import real
 
     python = real.pip("gguf-tools", "gguf", "huggingface-hub") / "python"
-    path = real.CACHE / "smollm2-360m.gguf"
+    path = real.CACHE / "smollm2-360m-tools.gguf"
     with FileLock(f"{path}.lock"):
         if not path.exists():
             subprocess.run([python, "-I", __file__, f"{path}.part"], env=real.INSTALL_ENV, check=True)
