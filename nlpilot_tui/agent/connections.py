@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections import defaultdict
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
@@ -46,14 +47,14 @@ class Connections:
         self.settings, self.channel, self.redactor = settings, channel, redactor
         self.open: dict[str, Connection] = {}
         self._trial_key = trial_key  # one that is not stored yet
-        self._opening = asyncio.Lock()
+        self._opening: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._retired: list[Connection] = []
         self._infos: dict[tuple[str, str], ModelInfo] = {}
         self._learning: dict[tuple[str, str], asyncio.Task[None]] = {}
 
     async def get(self, name: str, model: str = "") -> Connection:
         """A caller that is cancelled leaves nothing half open: the next one starts again."""
-        async with self._opening:
+        async with self._opening[name]:
             if name in self.open and not self.open[name].serves(model):
                 await self.open.pop(name).close()
             if name not in self.open:

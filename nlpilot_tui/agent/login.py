@@ -2,7 +2,7 @@
 
 from nlpilot_tui.agent.connections import Connections
 from nlpilot_tui.agent.pickers import pick_model, pick_provider
-from nlpilot_tui.config.endpoints import has_key, own_address
+from nlpilot_tui.config.endpoints import has_key, key_in_use, model_of, own_address
 from nlpilot_tui.config.keys import outranking_note, save_key, well_formed
 from nlpilot_tui.config.providers import PROVIDERS
 from nlpilot_tui.config.settings import Settings, checked_address, save_settings
@@ -50,10 +50,11 @@ async def _set_up(connections: Connections, name: str) -> str:
     key = await _ask_key(channel, name, settings)
     connections.redactor.add_key(key)
     address = await _ask_address(channel, name, settings)
-    trial = Connections(settings.model_copy(deep=True), channel, connections.redactor, key)
+    kept = None if key else await in_daemon_thread(lambda: key_in_use(name, settings))
+    trial = Connections(settings.model_copy(deep=True), channel, connections.redactor, kept.value if kept else key)
     trial.settings.of(name).base_url = address
     try:
-        model = _answered(await pick_model(trial, name, settings.of(name).model or PROVIDERS[name].default_model))
+        model = _answered(await pick_model(trial, name, model_of(name, settings)))
         tested = await _test(trial, name, model)
     finally:
         await trial.close()

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from nlpilot_tui.agent.connections import Connections
 from nlpilot_tui.config.catalog import cost
-from nlpilot_tui.config.endpoints import configured_providers, lack, offers, own_address
+from nlpilot_tui.config.endpoints import at_usual_address, configured_providers, lack, model_of, offers
 from nlpilot_tui.config.keys import readable_keys
 from nlpilot_tui.config.providers import PROVIDERS
 from nlpilot_tui.config.settings import Settings
@@ -64,9 +64,8 @@ class Models:
 
     def switch(self, provider: str, model: str = "", *, pinned: bool = False) -> None:
         """Without a model: the provider's last one, or its default."""
-        row = PROVIDERS[provider]
         self.provider, self.routed, self.pinned = provider, "", pinned
-        self.model = model or self.settings.of(provider).model or (row.default_model if row.needs_key else "")
+        self.model = model or model_of(provider, self.settings)
 
     def follow(self, resumed: ModelChosen) -> None:
         """Go on with a saved session's model, as far as flags and variables leave that open."""
@@ -97,7 +96,7 @@ class Models:
     def tiers(self) -> tuple[str, str, str]:
         """The provider's cheap, balanced and reasoning models. At another address, they may not exist."""
         row = PROVIDERS.get(self.provider)
-        if row is None or own_address(row.name, self.settings):
+        if row is None or not at_usual_address(row.name, self.settings):
             return "", "", ""
         return row.cheap_model, row.balanced_model, row.reasoning_model
 
@@ -109,11 +108,14 @@ class Models:
 
                 provider, model = await first_run(self.connections, self.model)
                 self.switch(provider, model, pinned=self.pinned)
-            if not self.model:
-                self.model = await self.connections.first_model(self.provider)
-            await self.connections.get(self.provider, self.model)
+        # This may run in the background, and the user may choose another model meanwhile.
+        name = self.provider
+        model = self.model or await self.connections.first_model(name)
+        if name == self.provider and not self.model:
+            self.model = model
+        await self.connections.get(name, model)
         if self.channel.interactive:
-            self.connections.learn(self.provider, self.model)
+            self.connections.learn(name, model)
 
     async def complete(
         self,

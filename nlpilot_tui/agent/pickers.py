@@ -1,7 +1,5 @@
 """The lists of providers and models, for pickers and for printing."""
 
-import os
-
 from nlpilot_tui.agent.connections import Connections
 from nlpilot_tui.config.catalog import known_models
 from nlpilot_tui.config.endpoints import configured_providers
@@ -14,17 +12,17 @@ from nlpilot_tui.core.provider import ModelInfo
 from nlpilot_tui.core.questions import Choice, Entry, Option
 from nlpilot_tui.core.text import columns, short_number
 
-
-def provider_options(settings: Settings) -> tuple[Option, ...]:
-    ready = configured_providers(settings)
-    return tuple(
-        Option(name, name, row.title + ("; ready" if name in ready else "" if row.needs_key else "; needs no key"))
-        for name, row in PROVIDERS.items()
-    )
+# Near the top of the list, so that a newcomer who has no key sees a way on without scrolling.
+FIRST = ("anthropic", "openai", "google", "local", "ollama", "openrouter", "custom")
 
 
 async def pick_provider(channel: Channel, settings: Settings, current: str = "") -> str | None:
-    return await channel.ask(Choice("Provider", provider_options(settings), current))
+    ready, options = configured_providers(settings), []
+    for name in dict.fromkeys([*ready, *FIRST, *PROVIDERS]):
+        row = PROVIDERS[name]
+        state = "; ready" if name in ready else "" if row.needs_key else "; needs no key"
+        options.append(Option(name, name, row.title + state))
+    return await channel.ask(Choice("Choose a provider", tuple(options), current))
 
 
 async def all_models(connections: Connections, name: str, *, strict: bool = False) -> list[ModelInfo]:
@@ -47,7 +45,7 @@ async def pick_model(connections: Connections, name: str, current: str, *, stric
     if listed:
         title = "Model, or a GGUF file's path" if name == "local" else "Model"
         options = tuple(Option(info.id, info.id, "  ".join(filter(None, _facts(info)))) for info in listed)
-        answer = await connections.channel.ask(Choice(title, options, current, free_text=True))
+        answer = await connections.channel.ask(Choice(title, options, current or listed[0].id, free_text=True))
     else:
         answer = await connections.channel.ask(Entry("Model ID", current))
     return lasting_name(name, answer) if answer and answer.strip() else None
@@ -69,7 +67,7 @@ def lasting_name(provider: str, model: str) -> str:
     from nlpilot_tui.providers.local import locate
 
     repository, file = locate(model.strip())
-    return model.strip() if repository else os.path.abspath(file)
+    return model.strip() if repository else file
 
 
 def model_table(listed: list[ModelInfo], current: str) -> str:

@@ -7,7 +7,7 @@ import click
 
 from nlpilot_tui.cli.common import say, settings_here, with_channel
 from nlpilot_tui.config import paths
-from nlpilot_tui.config.layers import USER_ONLY, file_layer, setting_name, settings_file
+from nlpilot_tui.config.layers import PER_PROVIDER, USER_ONLY, file_layer, setting_name, settings_file
 from nlpilot_tui.config.settings import Settings, no_such_setting, save_setting
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.messages import Json
@@ -30,9 +30,8 @@ def config(context: click.Context, wizard: bool) -> None:
         from nlpilot_tui.cli.providers import login
 
         context.invoke(login)
-        question = Choice(
-            "Default mode", tuple(Option(*each[:1], *each) for each in MODES.items()), settings_here().mode
-        )
+        options = tuple(Option(name, name, summary) for name, summary in MODES.items())
+        question = Choice("Default mode", options, settings_here().mode)
         context.invoke(mode, name=with_channel(lambda channel: channel.ask(question)))
         return
     places = {
@@ -83,9 +82,12 @@ def set_value(key: str, value: str, project: bool) -> None:
 def unset_value(key: str, project: bool) -> None:
     """Remove a stored setting, or a mistyped one."""
     root, first = Path.cwd() if project else None, setting_name(key.partition(".")[0])
-    if first not in Settings.model_fields and first not in file_layer(root).values:
+    stored = file_layer(root).values
+    if first not in Settings.model_fields and first not in stored:
         raise _unknown(key)
     save_setting(key, None, root)
+    if first in PER_PROVIDER and "provider" in stored:
+        save_setting(f"providers.{stored['provider']}.{first}", None, root)
     say(f"{key} is not set in {settings_file(root)} now.")
 
 

@@ -11,7 +11,7 @@ from nlpilot_tui.cli.common import say, settings_here, with_channel
 from nlpilot_tui.cli.config import outranked
 from nlpilot_tui.cli.flags import MODEL_FLAGS, given_flags, with_flags
 from nlpilot_tui.config import accounts
-from nlpilot_tui.config.endpoints import lack, likely_provider, offers
+from nlpilot_tui.config.endpoints import lack, likely_provider, model_of, offers
 from nlpilot_tui.config.providers import PROVIDERS, find_provider
 from nlpilot_tui.config.settings import save_setting
 from nlpilot_tui.core.errors import ConfigError
@@ -93,7 +93,7 @@ def use(name: str) -> None:
     name = find_provider(name).name
     save_setting("provider", name)
     settings = settings_here()
-    chosen = settings.of(name).model or PROVIDERS[name].default_model
+    chosen = model_of(name, settings)
     said = f"Using {name} with {chosen}." if chosen else f"Using {name}."
     say(f"{said}{outranked(settings, 'provider')} {lack(name, settings)}".strip())
 

@@ -30,6 +30,8 @@ def store(name: str, key: str = "", url: str | None = None) -> str:
     if url is not None:
         save_setting(f"providers.{name}.base_url", checked_address(url))
         said.append(f"Saved the address of {name}.")
+        if url and not key and name in keys.names_with_keys():
+            said.append("Its present key will be sent there.")
     if key:
         place = keys.save_key(name, key)
         said.append(f"Saved the {name} key ({keys.masked(key)}) in {place}.{keys.outranking_note(name)}")
@@ -45,11 +47,11 @@ def remove(name: str, settings: Settings) -> str:
 
 
 def key_table(settings: Settings, active: str = "") -> str:
-    rows = [("", "Provider", "Key", "From", "Address")]
+    rows: list[tuple[str, ...]] = [("", "Provider", "Key", "From", "Address")]
     for name in keys.key_holders():
         row = PROVIDERS.get(name)
         try:
-            key = key_in_use(name, settings) if row else keys.locate_key(name)
+            key = key_in_use(name, settings)
             shown = (
                 (keys.masked(key.value), key.source) if key else ("-" if not row or row.needs_key else "not needed", "")
             )

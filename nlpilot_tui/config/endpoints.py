@@ -31,6 +31,8 @@ KEY_PREFIXES = {
     "sk-or-": "openrouter",
     "nvapi-": "nvidia",
 }
+# The SDKs read these by themselves.
+SDK_ADDRESSES = {"openai": "OPENAI_BASE_URL", "anthropic": "ANTHROPIC_BASE_URL", "google": "GOOGLE_GEMINI_BASE_URL"}
 _first_stored: dict[Path, str | None] = {}
 
 
@@ -46,6 +48,8 @@ def resolve_endpoint(name: str, settings: Settings, key: str = "") -> Endpoint:
 def key_in_use(name: str, settings: Settings) -> Key | None:
     if key := _starting_key(name, settings):
         return key
+    if name not in PROVIDERS:
+        return locate_key(name)
     # A key that was stored along with a third party's address is that party's, and goes nowhere else.
     address, npm = own_address(name, settings), npm_layer().values
     if npm.get("provider") == name and "base_url" in npm:
@@ -73,6 +77,16 @@ def own_address(name: str, settings: Settings) -> str | None:
     setting, variable = settings.of(name).base_url, os.environ.get(PROVIDERS[name].url_variable)
     given_today = name == settings.provider and settings.source("base_url") in ("flag", "environment")
     return (setting if given_today else variable or setting) or None
+
+
+def model_of(name: str, settings: Settings) -> str:
+    """The provider's last model or its default; empty for the user's own server, which has to be asked."""
+    row = PROVIDERS[name]
+    return settings.of(name).model or (row.default_model if row.needs_key else "")
+
+
+def at_usual_address(name: str, settings: Settings) -> bool:
+    return not (own_address(name, settings) or os.environ.get(SDK_ADDRESSES.get(name, "")))
 
 
 def configured_providers(settings: Settings) -> list[str]:

@@ -57,7 +57,7 @@ def npm_credentials() -> dict[str, str]:
 
 def npm_layer() -> Layer:
     stored = npm_credentials()
-    values = {key: stored[key] for key in ("provider", "model") if key in stored}
+    values: Json = {key: stored[key] for key in ("provider", "model") if key in stored}
     if url := stored.get("baseUrl", "").rstrip("/"):
         # Anthropic's Python SDK adds the version by itself.
         values["base_url"] = url.removesuffix("/v1") if stored["provider"] == "anthropic" else url

@@ -1,6 +1,7 @@
 """Every setting, and the order of its sources: flags, environment, project, user."""
 
 import json
+import os
 import re
 from collections.abc import MutableMapping
 from pathlib import Path
@@ -151,7 +152,7 @@ def load_settings(root: Path, *, trusted: bool, overrides: Json | None = None) -
     ]
     values, sources = merge([checked(layer) for layer in layers if layer.values])
     for key in ("add_dirs", "additional_mcp_config"):
-        values[key] = [root / path.expanduser() for path in values.get(key, ())]
+        values[key] = [root / os.path.expanduser(path) for path in values.get(key, ())]
     values["providers"] = {name: ProviderSettings(**table) for name, table in values["providers"].items()}
     settings = Settings.model_construct(**values)
     settings._sources = sources

@@ -19,7 +19,7 @@ def report(**fields: object) -> None:
 
 def download(repository: str, name: str) -> str:
     import huggingface_hub
-    from huggingface_hub.utils import tqdm
+    from tqdm import tqdm  # type: ignore[import-untyped]
 
     class Bar(tqdm):  # type: ignore[misc]
         def __init__(self, **options: Any) -> None:
