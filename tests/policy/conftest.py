@@ -6,8 +6,14 @@ import subprocess
 import pytest
 
 from nlpilot_tui.config.settings import Settings
+from nlpilot_tui.core.errors import Denied
+from nlpilot_tui.core.messages import ToolCall
+from nlpilot_tui.core.tool import Action, FileChange
+from nlpilot_tui.policy.gate import Gate
+from nlpilot_tui.policy.redaction import Redactor
 from nlpilot_tui.policy.shell.judge import judge
 from nlpilot_tui.workspace.workspace import Workspace
+from tests.support.harness import Driver
 
 FILES = {
     **dict.fromkeys(("README.md", "a.txt", "b.txt", "docs/user guide.md", "logs/app.log", "script.sh"), "one\ntwo\n"),
@@ -66,3 +72,44 @@ def verdict(project):
     """`await verdict("ls")`."""
     workspace = Workspace(project, Settings())
     return lambda command: judge(command, workspace)
+
+
+class Doorway:
+    """A real gate. It only decides, so nothing that a test puts to it can run."""
+
+    def __init__(self, project, answers, interactive, settings):
+        self.driver = Driver(None, answers, interactive)
+        settings = Settings(**settings)
+        self.project, self.redactor = project, Redactor()
+        self.gate = Gate(settings, Workspace(project, settings), self.driver.channel, self.redactor)
+
+    async def authorise(self, tool, **effects):
+        call = ToolCall("1", tool, {"command": effects["command"]} if tool == "bash" else {})
+        return await self.gate.authorise(call, Action(effects.get("command", tool), None, **effects))
+
+    async def outcome(self, tool, **effects):
+        """`runs`, `asks`, `asks for yes` or `refused`."""
+        asked = len(self.driver.questions)
+        try:
+            await self.authorise(tool, **effects)
+            outcome = "runs"
+        except Denied:
+            outcome = "refused"
+        questions = self.driver.questions[asked:]
+        return ("asks for yes" if questions[-1].dangerous else "asks") if questions else outcome
+
+    async def bash(self, command):
+        return await self.outcome("bash", command=command)
+
+    async def view(self, name):
+        return await self.outcome("view", reads=((self.project / name).resolve(),))
+
+    async def write(self, name, after=b"new\n", tool="edit"):
+        path = (self.project / name).resolve()
+        return await self.outcome(tool, change=FileChange(path, path.read_bytes() if path.exists() else None, after))
+
+
+@pytest.fixture
+def door(project):
+    """`door(answer, ..., mode="plan")`. Other keywords are settings."""
+    return lambda *answers, interactive=True, **settings: Doorway(project, answers, interactive, settings)

@@ -1,0 +1,71 @@
+"""Commands in sandbox mode, under the real sandbox."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from nlpilot_tui.core.questions import Decision
+from nlpilot_tui.workspace.sandbox import Layout, sandbox_problem, seatbelt
+from tests.support.model_server import Call, Reply
+
+
+@pytest.fixture
+def sandboxed(start):
+    if problem := sandbox_problem():
+        pytest.skip(f"no sandbox: {problem}")
+
+    async def run(*commands, **settings):
+        script = [Reply(calls=[Call("bash", {"command": command})]) for command in commands]
+        driver = await start(*script, Reply("Done."), mode="sandbox", **settings)
+        await driver.send("go")
+        return driver
+
+    return run
+
+
+def statuses(driver):
+    return [result.status for result in driver.results]
+
+
+async def test_only_the_workspace_and_a_private_tmp_are_writable(sandboxed, project, home):
+    (project / "sub/.git").mkdir(parents=True)
+    (project / "w.sh").write_text('mkdir -p "$(dirname "$1")" && echo x > "$1"')
+    names = ["made", "$TMPDIR/made", "sub/.git/config", ".git/config", ".nlpilot/hooks.json", home / "made"]
+    driver = await sandboxed(*(f"sh w.sh {name}" for name in names))
+    assert statuses(driver)[:5] == ["ok", "ok", "error", "error", "error"] and not driver.questions
+    assert "unsandboxed" in driver.results[2].text and not (home / "made").exists()
+    assert {each.name for each in project.iterdir()} == {"made", "sub", "w.sh"}
+
+
+async def test_an_added_folder_is_writable_and_an_existing_repository_is_not(sandboxed, project, tmp_path):
+    (project / ".git").mkdir()
+    (tmp_path / "extra").mkdir()
+    driver = await sandboxed("touch ../extra/made", 'python3 -c \'open(".git/x", "w")\'', add_dirs=[tmp_path / "extra"])
+    assert statuses(driver) == ["ok", "error"] and (tmp_path / "extra/made").exists()
+
+
+async def test_secret_files_are_hidden(sandboxed, project, home):
+    (project / ".nlpilotignore").write_text("private/\n")
+    for path in (project / ".env", project / "a/id_rsa", project / "private/x", home / ".aws/credentials"):
+        path.parent.mkdir(exist_ok=True)
+        path.write_text("hidden-value")
+    (project / "plain").write_text("plain-value")
+    driver = await sandboxed("sh -c 'grep -rs value . ~'", "cat .env", add_dirs=[home])
+    text = "".join(result.text for result in driver.results)
+    assert "plain-value" in text and "hidden-value" not in text
+
+
+async def test_there_is_no_network_and_leaving_asks(sandboxed, serve):
+    connect = f"echo > /dev/tcp/127.0.0.1/{serve().url.rpartition(':')[2]}"
+    driver = await sandboxed(connect, f"# unsandboxed\n{connect}", "# unsandboxed\ntouch x", answers=[Decision(True)])
+    assert statuses(driver) == ["error", "ok", "denied"]
+    assert ["outside the sandbox" in each.reason for each in driver.questions] == [True, True]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="POSIX paths")
+def test_the_seatbelt_profile_takes_paths_as_parameters_and_ends_with_its_denials():
+    root = Path('/Users/a/") (allow default')
+    _, _, profile, *rest = seatbelt("sandbox-exec", Layout((root,), (root / ".git",), (), (root / ".env",)), Path("/t"))
+    assert "allow default" not in profile and "network" not in profile and "(deny default)" in profile
+    assert profile.endswith('(deny file-read-data file-write* (subpath (param "P3")))') and f"-DP3={root}/.env" in rest
