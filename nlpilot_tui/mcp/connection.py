@@ -113,13 +113,11 @@ class Connection:
 
     def _new_client(self, kind: str, mode: str) -> Client:
         entry, auth = self._entry, self._account.auth if self._account else None
-        transport: Any = (
-            stdio_transport(entry, self._host, self._lose)
-            if kind == "stdio"
-            else sse_transport(entry, auth, self._lose)
-            if kind == "sse"
-            else http_transport(entry, auth)
-        )
+        transport: Any
+        if kind == "stdio":
+            transport = stdio_transport(entry, self._host, self._lose)
+        else:
+            transport = (sse_transport if kind == "sse" else http_transport)(entry, auth, self._lose)
         return Client(
             transport,
             mode=mode,
@@ -242,9 +240,9 @@ class Connection:
                 clock.reschedule(None if self._questions else asyncio.get_running_loop().time() + self.timeout)
 
     def _explain(self, error: Exception) -> ServerError:
-        if isinstance(innermost(error), TimeoutError):
+        if isinstance(cause := innermost(error), TimeoutError):
             return ServerError(f"it gave no answer in {self.timeout:g} s. If it is only slow, raise its `timeout`")
-        lost = self.loss and isinstance(innermost(error), ConnectionClosedError)
+        lost = self.loss and isinstance(cause, ConnectionClosedError) and not cause.__cause__
         return ServerError(self.loss) if lost else explained(error)
 
     def _lose(self, cause: str) -> None:

@@ -1,12 +1,13 @@
 """Speak to a server at a URL: over streamable HTTP, or over the older SSE transport."""
 
+import asyncio
 import contextlib
 import functools
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterable, AsyncIterator, Callable
+from typing import Any
 
 import anyio
 import httpx2
-from mcp.client._transport import TransportStreams
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
@@ -18,39 +19,44 @@ from nlpilot_tui.mcp.stdio import LONGEST_MESSAGE
 # Each request has a clock of its own, and a stream of notifications may rightly stay silent for hours.
 TIMEOUT = httpx2.Timeout(30, read=None)
 tls = functools.cache(httpx2.create_ssl_context)  # reading the certificates takes 15 ms
+Lost = Callable[[str], None]
+Streams = tuple[Any, Any]  # the SDK keeps their protocols private
+Transport = contextlib.AbstractAsyncContextManager[Streams]
 
 
 @contextlib.asynccontextmanager
-async def http_transport(entry: ServerEntry, auth: httpx2.Auth | None) -> AsyncIterator[TransportStreams]:
-    async with (
-        _client(entry, auth) as client,
-        streamable_http_client(
+async def http_transport(entry: ServerEntry, auth: httpx2.Auth | None, lost: Lost) -> AsyncIterator[Streams]:
+    async with _client(entry, auth) as client:
+        transport = streamable_http_client(
             entry.url, http_client=client, max_sse_event_size=LONGEST_MESSAGE, keep_open_on_network_error=True
-        ) as streams,
-    ):
-        yield streams
+        )
+        async with _relayed(transport, lost) as streams:
+            yield streams
 
 
-@contextlib.asynccontextmanager
-async def sse_transport(
-    entry: ServerEntry, auth: httpx2.Auth | None, lost: Callable[[str], None]
-) -> AsyncIterator[TransportStreams]:
-    """The session lasts as long as one stream, so `lost` hears when that ends."""
-    deliver, received = anyio.create_memory_object_stream[SessionMessage | Exception]()
+def sse_transport(entry: ServerEntry, auth: httpx2.Auth | None, lost: Lost) -> Transport:
     transport = sse_client(
         entry.url, httpx_client_factory=lambda *_, **__: _client(entry, auth), max_sse_event_size=LONGEST_MESSAGE
     )
-    async with transport as (stream, send), anyio.create_task_group() as group, received:
+    return _relayed(transport, lost)
 
-        async def relay() -> None:
-            with deliver, contextlib.suppress(anyio.BrokenResourceError):
-                async for message in stream:
+
+@contextlib.asynccontextmanager
+async def _relayed(transport: Transport, lost: Lost) -> AsyncIterator[Streams]:
+    """Notices when the server's stream ends. It also drops late answers, which would cut the goodbye short."""
+    deliver, received = anyio.create_memory_object_stream[SessionMessage | Exception]()
+
+    async def relay(stream: AsyncIterable[SessionMessage | Exception]) -> None:
+        with deliver, contextlib.suppress(anyio.ClosedResourceError):
+            async for message in stream:
+                with contextlib.suppress(anyio.BrokenResourceError):
                     await deliver.send(message)
-                lost("it closed the connection")
+            lost("it closed the connection")
 
-        group.start_soon(relay)
-        yield received, send
-        group.cancel_scope.cancel()
+    with deliver, received, contextlib.ExitStack() as afterwards:
+        async with transport as (stream, send):
+            afterwards.callback(asyncio.create_task(relay(stream)).cancel)
+            yield received, send
 
 
 def _client(entry: ServerEntry, auth: httpx2.Auth | None) -> httpx2.AsyncClient:

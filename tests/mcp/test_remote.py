@@ -97,6 +97,17 @@ async def test_a_server_that_goes_away_fails_one_call_and_never_shows_its_url(st
         web.socket.shutdown(socket.SHUT_RDWR) if sys.platform == "linux" else web.server_close()
         result = await driver.call("web__echo")
         assert "cannot be reached" in result.text and "private" not in result.text + driver.said
+        assert "cannot be reached" in (await driver.send("/mcp reconnect")).error
+
+
+async def test_closing_in_mid_request_still_ends_the_remote_session(start):
+    with HttpServer() as web:
+        server = (await connected(start, {"web": {"url": web.url}})).servers["web"]
+        for pause in range(8):
+            await server.ready()  # the resources are still being listed
+            await asyncio.sleep(pause / 1000)
+            await server.stop()
+        assert not web.sessions
 
 
 async def test_a_wrong_token_in_the_entry_is_named_as_such(start):

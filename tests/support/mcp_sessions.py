@@ -76,6 +76,10 @@ class HttpServer(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
+    def handle_error(self, request, address):
+        if not isinstance(sys.exception(), ConnectionError | json.JSONDecodeError):  # a client may leave half way
+            super().handle_error(request, address)
+
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
