@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import os
 import re
 import signal
 import sys
@@ -229,6 +230,14 @@ class Chat(App[None]):
             await asyncio.wait([result])
         signal.signal(signal.SIGINT, interrupt)
         return result.result()
+
+    def action_suspend_process(self) -> None:
+        """Stop the whole job, wrappers too, and only once the terminal is restored: the shell takes it at once."""
+        if sys.platform != "win32" and not self.is_headless:
+            with self.suspend():
+                handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+                os.killpg(0, signal.SIGTSTP)
+                signal.signal(signal.SIGTSTP, handler)
 
     def in_background(self, work: Coroutine[Any, Any, None]) -> None:
         async def reporting() -> None:

@@ -1,10 +1,7 @@
 """What each key does. Keys take effect at once and in order, so none can overtake another."""
 
 import asyncio
-import os
 import re
-import signal
-import sys
 import time
 from typing import TYPE_CHECKING
 
@@ -47,6 +44,8 @@ class Controls:
                 self.interrupt()
             elif key.means("cancel", "interrupt"):
                 panel.cancel()
+            elif key.means("page_up", "page_down") and not panel.has_pages:
+                self._chat.transcript.page(1 if key.means("page_down") else -1)
             else:
                 panel.press(key)
             if panel is not dock.question:
@@ -209,8 +208,7 @@ class Controls:
         self._remark(f"{mode}: {MODES[mode]}")
 
     def suspend(self) -> None:
-        if sys.platform != "win32" and not self._chat.is_headless:
-            os.killpg(0, signal.SIGTSTP)  # the whole job, as the terminal would: a wrapper must stop too
+        self._chat.action_suspend_process()
 
     # The view
 

@@ -1,6 +1,7 @@
 """The real app on a scratch project, with a scripted model: `python -m tests.support.demo`. It needs no key."""
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -65,7 +66,7 @@ AFTERWARDS = """This model is **scripted**, so it has only that one story. Every
 
 
 def make_project(folder):
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     (folder / "cart.py").write_text(CART)
     (folder / "test_cart.py").write_text(TESTS)
     (folder / "README.md").write_text("# Shop\n\nA scratch project.\n")
@@ -99,6 +100,7 @@ def script(rate=0):
 
 def main():
     with tempfile.TemporaryDirectory(prefix="nlpilot-demo-") as scratch, ModelServer(script(rate=40)) as server:
+        signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl+C is the app's
         project = make_project(Path(scratch, "shop"))
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("NLPILOT_")}
         own = {

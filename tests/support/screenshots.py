@@ -42,7 +42,7 @@ async def tour(screen, save):
 
     await save("welcome")
     await screen.type("/")
-    await screen.shows("/clear")
+    await screen.shows("↑↓")
     await save("commands")
     await screen.press("backspace")
     await screen.send(demo.TASK)

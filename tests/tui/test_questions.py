@@ -2,6 +2,7 @@
 
 import asyncio
 
+from nlpilot_tui.core.events import Notice
 from nlpilot_tui.core.messages import ToolCall
 from nlpilot_tui.core.questions import Approval, Choice, Confirmation, Decision, Entry, Option
 from tests.support.model_server import Call, Reply
@@ -103,6 +104,14 @@ async def test_an_open_approval_draws_nothing_and_a_cancel_closes_it(app, projec
         await screen.idle()
         assert "Allow" not in screen.text
         assert not (project / "new.txt").exists()
+
+
+async def test_the_transcript_can_be_paged_behind_a_short_approval(app):
+    async with app() as screen:
+        await screen.emit(*(Notice(f"note {number}") for number in range(50)))
+        await screen.ask(COMMAND)
+        await screen.press("pageup")
+        assert not screen.chat.transcript.following
 
 
 async def test_a_picker_filters_fills_and_picks(app):

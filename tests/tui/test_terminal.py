@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import sys
 import pytest
 
 from nlpilot_tui.config import paths
-from tests.support.harness import model_flags
+from tests.support.harness import NLPILOT, model_flags
 from tests.support.model_server import Reply
 from tests.support.terminal import Terminal
 
@@ -50,17 +51,27 @@ def test_a_chat_from_keys_typed_before_the_first_paint_to_the_resume_hint(serve)
         assert re.search(rb"Resume with: nlpilot --resume \S+\r\n$", terminal.output)
 
 
-def test_ctrl_z_and_sigterm_restore_the_terminal(serve):
-    with Terminal(*model_flags(serve())) as terminal:
+def test_ctrl_z_gives_the_shell_a_restored_terminal_even_through_a_wrapper(serve):
+    with Terminal(program=["bash", "--norc", "--noediting"], env={"PS1": "shell> "}) as terminal:
+        terminal.send(f"({shlex.join([*NLPILOT, *model_flags(serve())])}; echo left with $?)\r")
         terminal.wait_for(READY)
-        terminal.process.send_signal(signal.SIGCONT)
         terminal.send("draft\x1a")
-        terminal.wait_for(lambda: restored(terminal))
-        os.waitpid(terminal.process.pid, os.WUNTRACED)
+        terminal.wait_for("Stopped")
+        assert restored(terminal)
         terminal.screen.reset()
-        terminal.process.send_signal(signal.SIGCONT)
+        terminal.send("fg\r")
         terminal.wait_for("❯ draft")
         terminal.wait_for("nlpilot 0.")
+        terminal.send("\x03\x03")
+        terminal.wait_for("left with 0")
+
+
+def test_sigterm_restores_the_terminal(serve):
+    with Terminal(*model_flags(serve())) as terminal:
+        terminal.wait_for(READY)
+        terminal.process.send_signal(signal.SIGCONT)  # without a stop, this must change nothing
+        terminal.send("draft")
+        terminal.wait_for("❯ draft")
         terminal.process.terminate()
         assert terminal.wait_for_exit() == 128 + signal.SIGTERM
         assert restored(terminal)
@@ -98,6 +109,12 @@ def test_one_task_leaves_its_answer_behind(serve):
     with Terminal(*model_flags(serve(Reply("The \x1b[2Janswer."))), "--tui", "a task") as terminal:
         assert terminal.wait_for_exit() == 0
         assert terminal.output.rpartition(b"\x1b[?1049l")[2].count(b"The answer.") == 1
+
+
+def test_one_task_that_fails_does_not_exit_0(serve):
+    with Terminal(*model_flags(serve(Reply("No such key.", status=401))), "--tui", "a task") as terminal:
+        assert terminal.wait_for_exit() == 1
+        assert b"No such key" in terminal.output.rpartition(b"\x1b[?1049l")[2]
 
 
 def test_the_first_paint_needs_nothing_heavy():

@@ -15,6 +15,7 @@ from nlpilot_tui.core.events import (
     Shown,
     Status,
     TextDelta,
+    TranscriptReplaced,
     TurnStarted,
 )
 from nlpilot_tui.core.messages import ToolCall, Usage, UserMessage
@@ -192,3 +193,18 @@ async def test_outside_text_stays_text_in_every_part(app, size):
             await answer
         await screen.emit(Shown(TRICK, TRICK, "diff", pager=True))
         check()
+
+
+async def test_typing_and_refocusing_leave_a_long_transcript_alone(app, monkeypatch):
+    async with app() as screen:
+        await screen.emit(TranscriptReplaced([UserMessage(f"message {number}") for number in range(2000)]))
+        await screen.shows("message 1999")
+        await screen.pilot.resize_terminal(100, 30)
+        await screen.shows(lambda: "─" * 96 in screen.text)
+        await screen.pilot.pause(0.1)
+        painted = []
+        monkeypatch.setattr(screen.chat.transcript, "_paint", lambda: painted.append(1))
+        await screen.post(events.AppBlur(), events.AppFocus(), *screen.keys("typing"))
+        await screen.pilot.pause(0.05)
+        assert painted == []
+        assert "❯ typing" in screen.text

@@ -10,7 +10,6 @@ from nlpilot_tui.render.pieces import draw
 from nlpilot_tui.tui.drawing import Line, wrapped
 from nlpilot_tui.tui.editor import Editor, pasted
 from nlpilot_tui.tui.keys import Key, Keymap
-from nlpilot_tui.tui.panels.base import Scroller
 from nlpilot_tui.tui.panels.buttons import Buttons
 from nlpilot_tui.tui.panels.questions import QuestionPanel, Reply
 
@@ -29,7 +28,6 @@ class ApprovalPanel(QuestionPanel):
         labels |= {"e": "Edit"} if approval.command else {}
         labels |= {"a": "Always", "p": "Always in project"} if approval.always else {}
         self._buttons = Buttons(labels)
-        self._scroller = Scroller()
         self._hunk = 0
         self._rejected: frozenset[int] = frozenset()
         self._drawn: tuple[int, list[Line], list[list[Line]]] = (0, [], [])  # width, subject, hunks
@@ -39,7 +37,7 @@ class ApprovalPanel(QuestionPanel):
     def press(self, key: Key) -> None:
         if self._step == "edit" and self.field and key.name in ("up", "down"):
             self.field.move_row(1 if key.name == "down" else -1)
-        elif self._scroller.press(key) or (self._step == self._first and self._press_on_hunks(key)):
+        elif self.scroller.press(key) or (self._step == self._first and self._press_on_hunks(key)):
             return
         elif self.field is None:
             self._choose(self._buttons.press(key))
@@ -64,9 +62,6 @@ class ApprovalPanel(QuestionPanel):
         else:
             self._go_to(self._first)
 
-    def scroll(self, rows: int) -> None:
-        self._scroller.top += rows
-
     def lines(self, width: int, height: int, *, active: bool) -> list[Line]:
         approval, inner = self._approval, width - 4
         if self.field:
@@ -79,7 +74,7 @@ class ApprovalPanel(QuestionPanel):
                     inner,
                     "muted",
                 )[:3]
-        body = self._scroller.view(self._body(inner), max(2, height - 3 - len(controls)))
+        body = self.scroller.view(self._body(inner), max(2, height - 3 - len(controls)))
         title = (
             "Dangerous: allow it?" if approval.dangerous else "Allow this change?" if approval.hunks else "Allow this?"
         )
@@ -124,7 +119,7 @@ class ApprovalPanel(QuestionPanel):
             self._rejected ^= {self._hunk}
         else:
             return False
-        self._scroller.top = len(subject) + sum(len(rows) + 1 for rows in hunks[: self._hunk]) if self._hunk else 0
+        self.scroller.top = len(subject) + sum(len(rows) + 1 for rows in hunks[: self._hunk]) if self._hunk else 0
         return True
 
     def _body(self, width: int) -> list[Line]:

@@ -20,12 +20,18 @@ class Panel(ABC):
 
     def __init__(self, keymap: Keymap) -> None:
         self.keymap = keymap
+        self.scroller = Scroller()
 
     @abstractmethod
     def lines(self, width: int, height: int, *, active: bool) -> list[Line]: ...
 
     @abstractmethod
     def press(self, key: Key) -> None: ...
+
+    @property
+    def has_pages(self) -> bool:
+        """Whether the page keys are its own. If not, they scroll the transcript above it."""
+        return self.scroller.overflows
 
     def cancel(self) -> None:
         self.closed = True
@@ -34,8 +40,8 @@ class Panel(ABC):
         if self.field:
             self.field.insert(pasted(text).strip().replace("\n", " "))
 
-    def scroll(self, rows: int) -> None:  # noqa: B027
-        """The mouse wheel. Most panels have nothing to scroll."""
+    def scroll(self, rows: int) -> None:
+        self.scroller.top += rows
 
     def drag(self, start: tuple[int, int], end: tuple[int, int], *, released: bool) -> None:  # noqa: B027
         """The mouse, from one column and row to another. Most panels have nothing to select."""
@@ -51,7 +57,7 @@ class Panel(ABC):
     ) -> list[Line]:
         foot = hints(keys, width - 6) if active else []
         if len(wrapped(title, width - 6)) > 1:  # a long question is read whole
-            title, body = "", [*wrapped(title, width - 4, "bold"), *body]
+            title, body = "Question", [*wrapped(title, width - 4, "bold"), *body]
         return box(body, width, colour if active else "border", [(title, f"{colour} bold")] if title else [], foot)
 
     @property
@@ -64,6 +70,7 @@ class Scroller:
 
     def __init__(self) -> None:
         self.top = 0
+        self.overflows = False
         self._page = 1
 
     def press(self, key: Key) -> bool:
@@ -73,7 +80,8 @@ class Scroller:
         return bool(rows)
 
     def view(self, lines: Sequence[Line], height: int) -> list[Line]:
-        if len(lines) <= height:
+        self.overflows = len(lines) > height
+        if not self.overflows:
             self.top = 0
             return list(lines)
         self._page = max(1, height - 1)

@@ -22,8 +22,6 @@ class FindBar(Panel):
             self._find(backwards=True)
         elif key.name in ("down", "shift+enter"):
             self._find(backwards=False)
-        elif key.means("page_up", "page_down"):
-            self._transcript.page(1 if key.means("page_down") else -1)
         else:
             self.field.press(key)
             if self.field.text != self._query:

@@ -72,7 +72,9 @@ class JobsPanel(Panel):
             self._selected = (self._selected + (1 if key.name == "down" else -1)) % len(jobs)
         elif key.name == "enter":
             job = jobs[self._selected % len(jobs)]
-            self._session.emit(Shown(f"Job {job.id}: {one_line(job.command)}", job.tail(WHOLE_OUTPUT), pager=True))
+            self._session.emit(
+                Shown(f"Job {job.id}: {one_line(job.command)}", self._tail(job, WHOLE_OUTPUT), pager=True)
+            )
         elif key.text == "x":
             stopping = self._session.agent.in_background(jobs[self._selected % len(jobs)].stop())
             stopping.add_done_callback(lambda _: self._changed())
@@ -92,14 +94,18 @@ class JobsPanel(Panel):
         ]
         body = option_rows(options, selected - shown.start, width - 4)
         if (room := min(TAIL_ROWS, height - 3 - len(body))) > 0:
-            tail = jobs[selected].tail(room) or "No output."
-            body += [[], *([(f"  {line[:width]}", "muted")] for line in tail.split("\n"))]  # type: ignore[list-item]
+            tail = self._tail(jobs[selected], room) or "No output."
+            body.append([])
+            body += ([(f"  {line[:width]}", "muted")] for line in tail.split("\n"))
         keys = [("↑↓", "move"), ("enter", "output"), ("x", "stop"), (self.escape, "close")]
         return self.frame("Jobs", body, keys, width, active)
 
     @property
     def _jobs(self) -> list["Job"]:
         return list(self._session.agent.workspace.jobs)
+
+    def _tail(self, job: "Job", lines: int) -> str:
+        return self._session.agent.redactor.keys(job.tail(lines))
 
     def _tick(self) -> None:
         self._clock = None

@@ -23,7 +23,7 @@ Range = tuple[int, int]
 
 
 class Pager(Panel):
-    fills_screen = True
+    fills_screen = has_pages = True
 
     def __init__(self, shown: Shown, keymap: Keymap, copy: Callable[[str], None]) -> None:
         super().__init__(keymap)

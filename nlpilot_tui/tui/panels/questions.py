@@ -7,7 +7,7 @@ from nlpilot_tui.core.text import revealed
 from nlpilot_tui.tui.drawing import Line, option_rows, spread, window, wrapped
 from nlpilot_tui.tui.editor import Editor, pasted
 from nlpilot_tui.tui.keys import Key, Keymap
-from nlpilot_tui.tui.panels.base import PROMPT, Panel, Scroller
+from nlpilot_tui.tui.panels.base import PROMPT, Panel
 from nlpilot_tui.tui.panels.buttons import Buttons
 
 Reply = Callable[[Answer], None]
@@ -29,6 +29,7 @@ class QuestionPanel(Panel):
 
 class Picker(QuestionPanel):
     field: Editor
+    has_pages = True
 
     def __init__(self, choice: Choice, keymap: Keymap, reply: Reply) -> None:
         super().__init__(keymap, reply)
@@ -131,19 +132,15 @@ class ConfirmationPanel(QuestionPanel):
         super().__init__(keymap, reply)
         self._confirmation = confirmation
         self._buttons = Buttons({"y": "Yes", "n": "No"}, selected="n")
-        self._scroller = Scroller()
 
     def press(self, key: Key) -> None:
-        if not self._scroller.press(key) and (letter := self._buttons.press(key)):
+        if not self.scroller.press(key) and (letter := self._buttons.press(key)):
             self.answer(letter == "y")
-
-    def scroll(self, rows: int) -> None:
-        self._scroller.top += rows
 
     def lines(self, width: int, height: int, *, active: bool) -> list[Line]:
         title = revealed(self._confirmation.title)
         room = max(2, height - 4 - len(wrapped(title, width - 6)))
-        detail = self._scroller.view(wrapped(revealed(self._confirmation.detail), width - 4), room)
+        detail = self.scroller.view(wrapped(revealed(self._confirmation.detail), width - 4), room)
         body = [*detail, *([[]] if detail else []), *self._buttons.lines(width - 4, active=active)]
         return self.frame(title, body, [("←→", "choose"), ("enter", "confirm"), (self.escape, "cancel")], width, active)
 
