@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from nlpilot_tui.agent.tokens import message_tokens
 from nlpilot_tui.core.messages import AssistantMessage, Message, Reminder, ToolResult, Usage, UserMessage
 from nlpilot_tui.core.plan import Plan
-from nlpilot_tui.core.records import Compacted, Masked, ModelChosen, Named, PromptFixed, Record, Rewound, Spent
+from nlpilot_tui.core.records import Compacted, Masked, ModelChosen, Named, Pinned, PromptFixed, Record, Rewound, Spent
 from nlpilot_tui.store.log import SessionLog
 from nlpilot_tui.store.transcript import without_rewound
 
@@ -69,6 +69,7 @@ class Conversation:
         self.changed_files: dict[str, None] = {}  # the latest last
         self.call_ids: set[str] = set()
         self.masked: set[str] = set()
+        self.pinned: dict[str, str] = {}
         self.plan: Plan | None = None
         self.model: ModelChosen | None = None
         self.summary = self.name = self.prompt_digest = ""
@@ -91,6 +92,8 @@ class Conversation:
             case PromptFixed(digest):
                 self.prompt_digest = digest
                 self._rewrite(self.messages)
+            case Pinned(name, text):
+                self.pinned[name] = text
             case Spent(usage):
                 self.spent += usage
             case Plan():

@@ -11,5 +11,6 @@ class Options(Frozen, frozen=True):
     resume: str = ""  # a session id, id prefix or name
     continue_latest: bool = False
     trust: bool = False
+    one_task: bool = False  # the run ends with its first turn, so no later message can answer anything
     errand: bool = False  # `nlpilot do`
     mcp_servers: Json = {}  # from an editor, in the form of `mcpServers`

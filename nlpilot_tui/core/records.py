@@ -29,6 +29,13 @@ class PromptFixed(Frozen, frozen=True, tag="prompt"):
     digest: str
 
 
+class Pinned(Frozen, frozen=True, tag="pinned"):
+    """A section of the system prompt as the session first saw it, so that a resume keeps the vendor's cache."""
+
+    name: str
+    text: str
+
+
 class Spent(Frozen, frozen=True, tag="spent"):
     """Usage that belongs to no kept reply: a summary, a subagent, a discarded attempt."""
 
@@ -55,4 +62,4 @@ class Rewound(Frozen, frozen=True, tag="rewound"):
     to: str
 
 
-Record = Message | Plan | Header | Named | ModelChosen | PromptFixed | Spent | Masked | Compacted | Rewound
+Record = Message | Plan | Header | Named | ModelChosen | PromptFixed | Pinned | Spent | Masked | Compacted | Rewound
