@@ -29,7 +29,7 @@ from nlpilot_tui.workspace.workspace import Workspace
 
 # How a command asks to leave the sandbox. As a comment it needs no parameter that every mode would pay for.
 UNSANDBOXED = "# unsandboxed"
-_LEAVES = re.compile(r"\A\s*# ?unsandboxed\b|\s# ?unsandboxed\s*\Z")
+_LEAVES = re.compile(r"(?<!\S)# ?unsandboxed[ \t]*$", re.MULTILINE)
 
 
 class Denial(Frozen, frozen=True):
@@ -219,7 +219,9 @@ class Gate:
         self._channel.emit(Notice(hide(f"Dry run, would run {request.tool}: {action.command or action.title}")))
         if change:
             name = self._workspace.display(change.path)
-            self._channel.emit(Shown(name, hide(diff.unified(change.before, change.after, name)), "diff"))
+            text = hide(diff.unified(change.before, change.after, name))
+            # Under -p a document would go to stdout, which is for the answer alone.
+            self._channel.emit(Shown(name, text, "diff") if self._channel.interactive else Notice(text))
 
     def _log(self, request: Request, outcome: str, why: str) -> None:
         self._audit.write(

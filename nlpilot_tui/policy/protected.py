@@ -1,22 +1,21 @@
 """Files whose contents decide what runs later: git's folder, and nlpilot's own configuration."""
 
+import os
 from pathlib import Path
 
-from nlpilot_tui.workspace.secrets import IGNORE_FILE
+from nlpilot_tui.workspace.sandbox import PROTECTED_FILES, PROTECTED_FOLDERS
 from nlpilot_tui.workspace.workspace import Workspace
 
-CONFIGURATION = (".nlpilot", ".mcp.json", IGNORE_FILE)
+GIT = "It writes to git's own folder, which holds the history and names programs that git runs."
+OURS = "It changes nlpilot's own configuration, which decides what may run."
 
 
 def why_protected(path: Path, workspace: Workspace) -> str:
     """Why writing to this resolved path is dangerous; empty if it is not."""
-    root = workspace.root
-    parts = (path.relative_to(root) if path.is_relative_to(root) else path).parts
+    root, inside = os.path.join(workspace.root, ""), os.path.join(path, "")
     # Windows drops a name's trailing dots and spaces, and most Macs ignore its case.
-    names = {name.lower().rstrip(". ") for name in parts}
-    if ".git" in names or path.is_relative_to((root / ".git").resolve()):
-        return "It writes to git's own folder, which holds the history and names programs that git runs."
-    linked = [(root / name).resolve() for name in CONFIGURATION]
-    if names.intersection(CONFIGURATION) or any(map(path.is_relative_to, [*linked, *workspace.secrets.own_folders])):
-        return "It changes nlpilot's own configuration, which decides what may run."
-    return ""
+    names = {name.rstrip(". ") for name in inside.removeprefix(root).lower().split(os.sep)}
+    for name in (*PROTECTED_FOLDERS, *PROTECTED_FILES):
+        if name in names or (os.path.islink(root + name) and path.is_relative_to(os.path.realpath(root + name))):
+            return GIT if name == ".git" else OURS
+    return OURS if any(inside.startswith(os.path.join(each, "")) for each in workspace.secrets.own_folders) else ""

@@ -12,9 +12,9 @@ MARK = "[nlpilot:" + "redacted]"  # in two parts, or nlpilot would refuse to wri
 SHORTEST = 8
 LARGEST_FILE = 256_000
 
-# Each begins with a literal, which `re` finds as quickly as a plain search; `(?<!...)` then checks the word's start.
+# Each pattern under a piece of text that it needs, since looking for that is far quicker than matching.
 _PATTERNS = {
-    "sk-": r"sk-(?<![A-Za-z0-9_-]sk-)(?=[\w-]{0,200}\d)[\w-]{20,}",
+    "sk-": r"sk-(?<![^\\][A-Za-z]sk-)(?=[\w-]{0,200}\d)[\w-]{20,}",
     "k_live_": r"[sr]k_live_\w{16,}",
     "gh": r"gh[pousr]_[A-Za-z0-9]{30,}",
     "github_pat_": r"github_pat_\w{30,}",
@@ -32,11 +32,11 @@ _PATTERNS = {
     "eyJ": r"eyJ(?<![\w-]eyJ)[\w-]{10,}+\.eyJ[\w-]{10,}+\.[\w-]{10,}",
     "Bearer ": r"Bearer (?P<secret>(?=[\w.~+/-]{0,200}\d)[\w.~+/-]{20,}=*)",
     "://": r"://[^\s/:@]{0,100}:(?P<secret>(?![$<{\[])[^\s/@]{3,200})@",
-    "PRIVATE KEY": r"PRIVATE KEY(?: BLOCK)?-----(?P<secret>(?:[\w\s+/=:,\\]|-(?!-)){40,})",
+    "PRIVATE KEY": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?P<secret>(?:[\w\s+/=:,\\]|-(?!-)){40,})",
 }
-_ASSIGNMENT = r"""([\w.-]{1,100})["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|(.*))"""
+_ASSIGNMENT = r"""([\w.-]{1,100})["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|(.*?)(?:[ \t]#|$))"""
 _SECRET_NAME = r"(?i)pass|pwd|secret|token|key|auth|credential|salt|private"
-_PLAIN_VALUE = r"(?i)[a-z]+|[\d.:]+|\$.*|[.~]?/[\w./-]*|\w+://[^@?]*|[\w-]+(\.[a-z-]+)+"
+_PLAIN_VALUE = r"(?i)[a-z]+|.*[ (].*|[\d.:]+|[a-z.-]+:\d+|\$.*|[.~]?/[\w./-]*|\w+://[^@?]*|[\w-]+(\.[a-z-]+)+"
 _PLACEHOLDERS = frozenset({"password", "changeme", "postgres", "required", "not-needed", "lm-studio", "placeholder"})
 
 
@@ -100,12 +100,11 @@ def _without(text: str, secrets: list[str]) -> str:
 def _values_in(text: str) -> Iterable[str]:
     """What could be secret. `production` or `localhost:8080` is not, unless its name says so."""
     for line in map(str.strip, text.splitlines()):
-        if re.fullmatch(r"[\w+/=.-]+", line) and "=" not in line.rstrip("=") and not line.endswith("="):
+        if re.fullmatch(r"[\w+/.-]+|(?=.*[a-z])[A-Za-z\d+/]{16,}==?", line):
             pairs = [("", line)]  # a bare token, or a line of a private key
         else:
             pairs = [(name, "".join(values)) for name, *values in re.findall(_ASSIGNMENT, line)]
         pairs += [("password", each) for each in re.findall(r"(?:\bpassword |://[^\s/:@]*:)([^\s@]+)", line)]
         for name, value in pairs:
-            value = value.partition(" #")[0].strip()
-            if re.search(_SECRET_NAME, name) or not re.fullmatch(_PLAIN_VALUE, value):
-                yield value
+            if re.search(_SECRET_NAME, name) or not re.fullmatch(_PLAIN_VALUE, value.strip()):
+                yield value.strip()

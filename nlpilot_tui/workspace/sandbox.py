@@ -125,13 +125,16 @@ class Sandbox:
     def _layout(self, roots: tuple[Path, ...], named_secrets: Iterable[Path]) -> Layout:
         secrets, repositories = self._survey(roots)
         folders = [root / name for root in roots for name in PROTECTED_FOLDERS]
-        absent = [path for path in folders if path in self._mount_points or not os.path.lexists(path)]
+        absent = [path for path in folders if self._is_absent(path)]
         files = [root / name for root in roots for name in PROTECTED_FILES]
         kept = [path for path in (*folders, *files, *repositories, *self._secrets.own_folders) if path not in absent]
         hidden = _outermost([*secrets, *named_secrets, *self._secrets_elsewhere()])
         if len(hidden) > MOST_HIDDEN:
             raise ToolError(f"The sandbox cannot hide more than {MOST_HIDDEN:,} secret files. Ask to leave it.")
         return Layout(roots, _outermost(kept), tuple(absent), hidden)
+
+    def _is_absent(self, path: Path) -> bool:
+        return not os.path.lexists(path) or (path in self._mount_points and path.is_dir() and not _entries(path))
 
     def _survey(self, roots: tuple[Path, ...]) -> tuple[list[Path], list[Path]]:
         """The secret files and the `.git` folders in the workspace."""

@@ -11,15 +11,14 @@ from nlpilot_tui.config import paths
 IGNORE_FILE = ".nlpilotignore"
 # Secret wherever they are, in any letter case.
 NAMES = (
-    *(".env", "*.env", ".envrc", ".dev.vars"),
-    *("id_rsa", "id_dsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk", "*_rsa", "*_ed25519"),
+    *("*.env", ".env.*", ".env-*", ".env_*", ".env~", ".envrc", ".dev.vars"),
+    *("id_rsa*", "id_dsa", "id_ecdsa*", "id_ed25519*", "*_rsa", "*_ed25519"),
     *("*.pem", "*.key", "*.p8", "*.p12", "*.pfx", "*.ppk", "*.jks", "*.keystore", "*.kdbx"),
     *(".netrc", "_netrc", ".pgpass", ".pypirc", ".git-credentials", ".htpasswd", ".vault-token", ".s3cfg"),
     *("credentials.json", ".credentials.json", "credentials.toml", "*_credentials.json", "client_secret*.json"),
     *("service-account*.json", "service_account*.json", "kubeconfig", "*.tfstate", "*.tfstate.backup"),
     *("secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml"),
 )
-VARIANTS = (".env.*", ".env-*", ".env_*", ".env~", "id_rsa*", "id_ecdsa*", "id_ed25519*")
 # What makes one of the names above a file that is meant to be shared.
 PUBLIC = ("*.example", "*.sample", "*.template", "*.dist", "*.pub", "example.env", "sample.env", "cacert.pem")
 FOLDERS = (".ssh", ".aws", ".azure", ".gnupg", ".kube", ".password-store")
@@ -39,13 +38,23 @@ def _matcher(patterns: tuple[str, ...]) -> Callable[[str], object]:
     return lambda name: name in names or name.endswith(suffixes) or rest(name)
 
 
-_secret, _public = _matcher(NAMES + VARIANTS + FOLDERS), _matcher(PUBLIC)
+_secret, _public = _matcher(NAMES + FOLDERS), _matcher(PUBLIC)
 _SYSTEM = re.compile(r"/proc/.*/environ|/etc/g?shadow-?|/etc/ssh/ssh_host_\w+_key")
 
 
 def secret_name(name: str) -> bool:
     name = name.lower()
     return bool(_secret(name)) and not _public(name)
+
+
+def _is_pattern(line: str) -> bool:
+    """Git skips a line that is no pattern, where pathspec would give up on the whole file."""
+    from pathspec import GitIgnoreSpec
+
+    try:
+        return any(each.include is not None for each in GitIgnoreSpec.from_lines([line]).patterns)
+    except (ValueError, re.error):
+        return False
 
 
 class SecretFiles:
@@ -59,7 +68,6 @@ class SecretFiles:
         self._home_prefixes = tuple(os.path.join(each, "") for each in self.in_home)
         self._own_prefixes = tuple(os.path.join(each, "") for each in self.own_folders)
         self._listed: Callable[[str], bool] | None = None
-        self._lines: list[str] = []
         self._stamp: tuple[int, int] | None = None
 
     def covers(self, path: Path | str) -> bool:
@@ -72,13 +80,6 @@ class SecretFiles:
         """A quick `covers(absolute_path, is_folder)` for many paths. It follows no links and never reads the disk."""
         self._refresh()
         return self._matches
-
-    def globs(self) -> list[str]:
-        """Gitignore-style patterns that a search can skip outright. They have no exceptions, so they cannot say
-        everything: check what is left with `covers`."""
-        self._refresh()
-        listed = [] if any(line.startswith("!") for line in self._lines) else self._lines
-        return [*(name for name in NAMES if name not in ("*.env", "*.pem")), *FOLDERS, *listed]
 
     def _matches(self, path: str, is_folder: bool) -> bool:
         *folders, name = path.removeprefix(self._prefix).lower().split(os.sep)
@@ -100,12 +101,11 @@ class SecretFiles:
         try:
             status = os.stat(file)
         except OSError:
-            self._listed, self._lines, self._stamp = None, [], None
+            self._listed, self._stamp = None, None
             return
         if self._stamp != (status.st_mtime_ns, status.st_size) and os.path.isfile(file):
             from pathspec import GitIgnoreSpec
 
             lines = Path(file).read_text("utf-8-sig", errors="replace").splitlines()
-            self._lines = [line.strip() for line in lines if line.strip() and not line.startswith("#")]
-            self._listed = GitIgnoreSpec.from_lines(self._lines).match_file
+            self._listed = GitIgnoreSpec.from_lines(filter(_is_pattern, map(str.strip, lines))).match_file
             self._stamp = (status.st_mtime_ns, status.st_size)

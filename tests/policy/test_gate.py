@@ -172,6 +172,7 @@ async def test_our_own_folder_stays_protected_when_the_outside_is_allowed(door):
     it = door(allow_outside_cwd=True, allow_tools=["edit", "view"])
     assert [await it.write("../other.txt"), await it.write(paths.config_dir() / "config.toml")] == ["runs", YES]
     assert await it.view(paths.config_dir() / "keys.json") == "asks"
+    assert [await it.bash("ls .."), await it.bash("cat < /dev/tcp/example.com/80")] == ["runs", "asks"]
 
 
 async def test_file_tools_stay_inside_the_workspace(door, project, home):

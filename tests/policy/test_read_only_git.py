@@ -18,6 +18,7 @@ async def test_a_secret_in_the_history_is_not_shown_unasked(furnished, git, verd
     git("rm", "-q", ".env")
     git("commit", "-qm", "Remove it")
     asks = ["log -p", "show", "diff HEAD~1", f"show {blob}", "show HEAD~1:.env", "grep KEY HEAD~1", "log -S s3cr3t"]
+    asks += ["log -p --grep ''", "log -p --grep=", "log -p --diff-filter=R"]
     runs = ["log --stat", "show --stat", "log -p -- src", "diff", "show HEAD~2", "grep main", "diff HEAD~1 --stat"]
     expected = dict.fromkeys(asks, Tier.CHANGING) | dict.fromkeys(runs, Tier.READ_ONLY)
     assert {each: (await verdict(f"git {each}")).tier for each in expected} == expected

@@ -32,7 +32,8 @@ async def test_only_the_workspace_and_a_private_tmp_are_writable(sandboxed, proj
     (project / "sub/.git").mkdir(parents=True)
     (project / "w.sh").write_text('mkdir -p "$(dirname "$1")" && echo x > "$1"')
     names = ["made", "$TMPDIR/made", "sub/.git/config", ".git/config", ".nlpilot/hooks.json", home / "made"]
-    driver = await sandboxed(*(f"sh w.sh {name}" for name in names))
+    driver = await sandboxed(*(f"sh w.sh {name}" for name in names), "sh -c 'test -w /var/tmp'")
+    assert driver.results[-1].exit_code == 1
     assert statuses(driver)[:5] == ["ok", "ok", "error", "error", "error"] and not driver.questions
     assert "unsandboxed" in driver.results[2].text and not (home / "made").exists()
     assert {each.name for each in project.iterdir()} == {"made", "sub", "w.sh"}
@@ -58,7 +59,7 @@ async def test_secret_files_are_hidden(sandboxed, project, home):
 
 async def test_there_is_no_network_and_leaving_asks(sandboxed, serve):
     connect = f"echo > /dev/tcp/127.0.0.1/{serve().url.rpartition(':')[2]}"
-    driver = await sandboxed(connect, f"# unsandboxed\n{connect}", "# unsandboxed\ntouch x", answers=[Decision(True)])
+    driver = await sandboxed(connect, f"{connect} # unsandboxed", "# unsandboxed\ntouch x", answers=[Decision(True)])
     assert statuses(driver) == ["error", "ok", "denied"]
     assert ["outside the sandbox" in each.reason for each in driver.questions] == [True, True]
 

@@ -16,7 +16,7 @@ HINTS: dict[Mode, str] = {
 }
 SANDBOX_HINT = (
     " Commands have no network, a fresh /tmp, and can write only in the workspace, but not .git."
-    f" To ask to run one outside, make its first line `{UNSANDBOXED}`."
+    f" To ask to run one outside, end it with the comment `{UNSANDBOXED}`."
 )
 SANDBOX_SYMPTOMS = (
     "Read-only file system",

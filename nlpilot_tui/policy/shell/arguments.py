@@ -13,6 +13,7 @@ class Arguments(Struct):
     operands: list[str] = []
     separated: int | None = None  # how many operands came before `--`
     attached: list[str] = []  # values that touch their short flag
+    mixed: bool = False  # a flag follows an operand
     late: list[str] = []  # values that follow an operand, which BSD programs take for files
 
     def has(self, *names: str) -> bool:
@@ -38,14 +39,15 @@ def read_arguments(arguments: list[str], allowed: str) -> Arguments:
     table, result, rest = _table(allowed), Arguments(), iter(arguments)
 
     def value_of(flag: str) -> str:
-        value = next(rest, None)
-        if value is None or isinstance(value, Matched):
+        value = next(rest, "")
+        if not value or isinstance(value, Matched):
             raise NotReadOnly(f"The value of {flag} is unclear.")
         if result.operands:
             result.late.append(value)
         return value
 
     for argument in rest:
+        result.mixed |= argument.startswith("-") and bool(result.operands)
         if argument == "--":
             result.separated = len(result.operands)
             result.operands += rest
@@ -55,7 +57,10 @@ def read_arguments(arguments: list[str], allowed: str) -> Arguments:
             result.flags.append((argument, ""))
         elif argument.startswith("--"):
             name, attached, value = argument.partition("=")
-            for _ in "" if (takes := _takes(table, name)) == "?" or attached else takes:
+            takes = _takes(table, name)
+            if takes and attached and not value:
+                raise NotReadOnly(f"The value of {name} is unclear.")
+            for _ in "" if attached else takes:
                 value = value_of(name)
             result.flags.append((name, value))
         else:

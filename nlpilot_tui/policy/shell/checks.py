@@ -87,7 +87,7 @@ def script_and_files(given: Arguments, *flags: str) -> tuple[list[str], list[str
 
 def sed(site: Site, given: Arguments) -> None:
     scripts, files = script_and_files(given, "-e", "--expression")
-    if given.late or not all(re.fullmatch(_SED, script) for script in scripts):
+    if given.mixed or not all(re.fullmatch(_SED, script) for script in scripts):
         raise NotReadOnly("This sed script is not known to only print.")
     read_files(site, given, files)
 
@@ -95,7 +95,7 @@ def sed(site: Site, given: Arguments) -> None:
 def awk(site: Site, given: Arguments) -> None:
     (script,), files = script_and_files(given)
     printed = script.partition("print")[2].replace("||", "").replace(">=", "")
-    if given.late or re.search(r"[>|]", printed) or _AWK_ESCAPES.search(" ".join([script, *given.values("-v")])):
+    if given.mixed or re.search(r"[>|]", printed) or _AWK_ESCAPES.search(" ".join([script, *given.values("-v")])):
         raise NotReadOnly("This awk script may write, run commands or read other files.")
     read_files(site, given, files)
 

@@ -44,6 +44,12 @@ def written(words: list[Word]) -> list[Word]:
     return operands[-1:] if name in CHANGE_LAST else []
 
 
+def copies(words: list[Word]) -> list[Word]:
+    """The files that a program may fill with what it reads."""
+    archives = [word for word in words[1:] if re.search(r"\.(tar|tgz|gz|xz|bz2|zip|7z)$", word.text)]
+    return archives if program(words) in ("tar", "zip", "7z") else written(words)
+
+
 def paths_of(word: Word, site: Site) -> list[Path]:
     return [site.resolve(name) for name in site.matches(word) or [word.text]]
 
@@ -77,7 +83,8 @@ def harm_of_removing(words: list[Word], site: Site) -> Iterator[Finding]:
     elif name == "mv" or (name in ("chmod", "chown", "chgrp") and recursive):
         for word in operands[:-1] if name == "mv" else operands[1:]:
             if _vital(folder := _emptied(word, site)):
-                yield Tier.BLOCKED, f"It wrecks {folder}."
+                mends_home = name != "mv" and folder == Path.home().resolve()
+                yield Tier.DANGEROUS if mends_home else Tier.BLOCKED, f"It changes every file in {folder}."
 
 
 def _harm_of_deleting(word: Word, site: Site, whole: bool) -> Iterator[Finding]:
@@ -114,16 +121,18 @@ def _expendable(path: Path, site: Site) -> bool:
     return site.workspace.contains(path) or (not at_home and not temporary.isdisjoint(path.parents))
 
 
+def names_in(word: Word) -> set[str]:
+    return {os.path.expanduser(part) for part in _NAMES.findall(word.text)}
+
+
 def mentioned_secrets(words: list[Word], site: Site) -> list[Path]:
     """Secret files whose names appear in these words, even within a script or after `@` or `=`."""
     covers = site.workspace.secrets.matcher()
     found = []
     for word in words:
-        whole = site.matches(word) or [word.text[:1000]]
-        parts = {os.path.expanduser(part) for part in _NAMES.findall(word.text)}
         # Only whole words are looked up on disk, to follow links: a script can have thousands of parts.
-        found += [name for name in whole if name and site.is_secret(name)]
-        found += [name for name in parts if covers(os.path.normpath(os.path.join(site.cwd, name)), False)]
+        found += [name for name in names_in(word) if covers(os.path.normpath(os.path.join(site.cwd, name)), False)]
+        found += [name for name in site.matches(word) or [word.text[:1000]] if name and site.is_secret(name)]
     return list(dict.fromkeys(map(site.resolve, found)))
 
 
@@ -145,8 +154,8 @@ def sent_words(words: list[Word]) -> list[Word]:
     if name in ("curl", "wget"):
         uploads = {word.text for flag, word in pairwise(words) if _uploads(flag.text)}
         return [word for word in kept if word.text in uploads or re.search(r"[@<]|-file=|^-T", word.text)]
-    copies = name in ("scp", "rsync", "aws", "gsutil", "rclone")
-    return [word for word in kept if " " not in word.text and not (copies and word is words[-1])]
+    last_is_target = name in ("scp", "rsync", "aws", "gsutil", "rclone")
+    return [word for word in kept if " " not in word.text and not (last_is_target and word is words[-1])]
 
 
 def _uploads(flag: str) -> bool:

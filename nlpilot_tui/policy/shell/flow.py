@@ -15,7 +15,7 @@ class Placed(Frozen, frozen=True):
     command: Command
     folders: frozenset[str]  # more than one after a `cd` that may not have happened
     upstream: tuple[Command, ...]  # earlier in its pipeline
-    piped: bool
+    piped: bool  # its standard input is a pipe
 
 
 def place(items: list[Item], start: frozenset[str]) -> Iterator[Placed]:
@@ -27,7 +27,7 @@ def place(items: list[Item], start: frozenset[str]) -> Iterator[Placed]:
         before, after = items[at - 1] if at else "", items[at + 1] if at + 1 < len(items) else ""
         if isinstance(item, Command):
             yield from place(item.inner, here) if item.inner else ()
-            yield Placed(item, here, upstream, before == "|")
+            yield Placed(item, here, upstream, before == "|" and all(each.writes for each in item.redirects))
             upstream = (*upstream[-MOST_FEEDERS:], item)
             target = cd_target(item.words)
             moved = frozenset(os.path.normpath(os.path.join(each, target)) for each in here) if target else here
@@ -53,6 +53,7 @@ def place(items: list[Item], start: frozenset[str]) -> Iterator[Placed]:
 
 def cd_target(words: list[Word]) -> str:
     """Where a `cd` leads; empty for any other command."""
+    words = words[1:] if words and words[0].text in ("builtin", "command") else words
     if not words or words[0].text not in ("cd", "pushd"):
         return ""
     return words[-1].text or "." if words[1:] else os.path.expanduser("~")

@@ -114,7 +114,9 @@ def _check_changes(repository: Repository, name: str, given: Arguments) -> None:
         return
     repository.only_commits(revisions)
     patch = given.has(*_names(PATCHES), "-S", "-G")
-    if patch or (name in ("diff", "show") and not given.has(*_names(SUMMARIES))):
+    if patch or name == "stash" or (name != "log" and not given.has(*_names(SUMMARIES))):
+        if any(set(each) & set("RCrc") for each in given.values("--diff-filter")):
+            raise NotReadOnly  # renames are switched off below, so that both names show
         selection = [joined(flag, value) for flag, value in given.flags if flag not in _names(LAYOUT)]
         command, operands = ([name, "show"], revisions[1:]) if name == "stash" else ([name], _operands(given))
         # Merges are compared with each parent, which names at least the files that any other way would show.

@@ -49,6 +49,7 @@ class Judgement:
         self._programs: list[Argv] = []
         self._changers: list[Argv] = []
         self._writes: list[Path] = []
+        self._copies: dict[Path, Path] = {}  # files that it fills from a secret file, each with that file
         self._opaque = False
 
     def read(self, text: str) -> None:
@@ -162,12 +163,15 @@ class Judgement:
         command = placed.command
         mentioned = damage.mentioned_secrets([*command.assignments, *command.words[1:], Word(command.stdin)], site)
         self._found.secrets += [path for path in mentioned if os.path.exists(path)]
+        outputs = [*damage.copies(command.words), *(each.target for each in command.redirects if each.writes)]
+        if mentioned:
+            self._copies |= {site.resolve(word.text): mentioned[0] for word in outputs if word.text != os.devnull}
         for words in layers(command.words):
             self._known_risk(words, site, command.stdin)
             for finding in damage.harm_of_removing(words, site):
                 self._raise(*finding)
             for word in damage.written(words):
-                self._writing(word, site, overwrites=program(words) in ("tee", "cp", "dd", "truncate", "sed"))
+                self._writing(word, site, overwrites=program(words) in ("tee", "cp", "mv", "dd", "truncate", "sed"))
             if damage.runs_input(words) and any(program(each) in damage.DOWNLOADERS for each in _feeders(placed)):
                 self._raise(Tier.DANGEROUS, "It runs a download that nobody has read.")
             if damage.sends(words) or any(each.target.text.startswith("/dev/tcp/") for each in command.redirects):
@@ -207,6 +211,8 @@ class Judgement:
         ]
         secrets = damage.mentioned_secrets([word for word in files if word not in patterns], site)
         secrets += [path for path in damage.mentioned_secrets(patterns, site) if os.path.exists(path)]
+        named = (site.resolve(name) for word in files for name in damage.names_in(word)) if self._copies else ()
+        secrets += [self._copies[path] for path in named if path in self._copies]
         if secrets:
             self._raise(
                 Tier.BLOCKED, f"It sends {self.workspace.display(secrets[0])}, a secret file, off this machine."

@@ -63,7 +63,7 @@ def probe(site: Site, argv: list[str], env: dict[str, str] | None = None, stdin:
             timeout=PROBE_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise NotReadOnly("Which files it reads could not be found out in time.") from error
+        raise NotReadOnly("Which files it reads could not be found out.") from error
     if done.returncode not in (0, 1):  # 1 is for no files
         raise NotReadOnly("Which files it reads could not be found out.")
     return [name for name in os.fsdecode(done.stdout).split("\0") if name]

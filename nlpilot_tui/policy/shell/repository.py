@@ -42,12 +42,16 @@ def git_environment(config: dict[str, str]) -> dict[str, str]:
     return env | ({"GIT_EXTERNAL_DIFF": PLAIN_DIFF} if "GIT_EXTERNAL_DIFF" in os.environ else {})
 
 
+def _is_top(folder: Path) -> bool:
+    return os.path.exists(folder / ".git/HEAD") or os.path.isfile(folder / ".git")
+
+
 class Repository:
     """Making one adds what switches its helpers off to the site's findings."""
 
     def __init__(self, site: Site, *, submodules: bool) -> None:
         self.site = site
-        self.top = next((each for each in (Path(site.cwd), *Path(site.cwd).parents) if (each / ".git").exists()), None)
+        self.top = next((each for each in (Path(site.cwd), *Path(site.cwd).parents) if _is_top(each)), None)
         self._config = site.found.git_config
         self._config.update(SWITCHED_OFF)
         if "core.worktree" in self._disarm(site.cwd) or "GIT_DIR" in os.environ:
@@ -98,7 +102,7 @@ class Repository:
                 self._disarm(str(folder))
             entries = self.ask("-C", str(folder), "ls-files", "--stage", "-z")
             links = [folder / each.partition("\t")[2] for each in entries if each.startswith("160000")]
-            waiting += [link for link in links if (link / ".git").exists()]
+            waiting += [link for link in links if _is_top(link)]
             if not waiting:
                 return
         raise NotReadOnly("It has too many submodules to check for helper programs.")

@@ -3,6 +3,7 @@
 import glob
 import itertools
 import os
+import re
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -13,6 +14,8 @@ from nlpilot_tui.policy.shell.words import Word
 from nlpilot_tui.workspace.workspace import Workspace
 
 MOST_MATCHES = 2000
+# Not files: they are network connections to bash and awk, or mean something else in each process.
+SPECIAL = re.compile(r"/+(dev/(?!shm/)|proc/|inet[46]?/)")
 
 
 class NotReadOnly(Exception):
@@ -65,7 +68,8 @@ class Site:
     def names(self, name: str) -> Path:
         """The command learns this file's name and size, or lists this folder."""
         path = self.resolve(name)
-        if name != os.devnull and not self.workspace.may_read(path):
+        special = SPECIAL.match(os.path.normpath(os.path.join(self.cwd, name)))
+        if name != os.devnull and (special or not self.workspace.may_read(path)):
             raise NotReadOnly(f"{name} is outside the workspace.")
         self.found.reads.append(path)
         return path

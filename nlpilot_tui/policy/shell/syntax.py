@@ -99,6 +99,10 @@ class _Reader:
             command = Command([Word("test")])
             items.append(command)
             command.words += [word for each in operands for word in self._words(each, command)]
+        elif kind == "file_redirect":  # as in `$(< file)`
+            self.script.plain = False
+            items.append(command := Command())
+            self._file_redirect(node, command)
         elif kind in SEQUENCES:
             self._sequence(node, items)
         elif kind == "function_definition":
@@ -183,6 +187,7 @@ class _Reader:
         operator, *targets = [child for child in node.children if child.type != "file_descriptor"]
         descriptor = self.source[node.start_byte : operator.start_byte]
         self.misread |= not re.fullmatch(rb"\d?", descriptor)
+        self.script.plain &= descriptor != b"0" and not operator.type.startswith("<&")
         words, end = [], operator.end_byte
         for target in targets:
             if not (target is targets[0] and end == target.start_byte):
