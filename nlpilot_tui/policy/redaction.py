@@ -27,6 +27,7 @@ _PATTERNS = {
     "nvapi-": r"nvapi-[\w-]{30,}",
     "tvly-": r"tvly-[\w-]{20,}",
     "hf_": r"hf_[A-Za-z0-9]{30,}",
+    "nlpk_": r"nlpk_[\w-]{10,2000}+\.[\w-]{43}",  # a gateway's access key
     "npm_": r"npm_[A-Za-z0-9]{36}",
     "pypi-": r"pypi-AgE[\w-]{40,}",
     "eyJ": r"eyJ(?<![\w-]eyJ)[\w-]{10,}+\.eyJ[\w-]{10,}+\.[\w-]{10,}",

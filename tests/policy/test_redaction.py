@@ -24,6 +24,7 @@ def test_own_keys_are_hidden_from_the_model_wherever_they_came_from(monkeypatch)
             for start in ("sk-", "sk-ant-api03-", "ghp_", "gsk_", "xoxb-", "sk_live_", "hf_")
         ),
         ("\\n", f"sk-proj-{BODY}", ""),
+        ("", f"nlpk_{BODY}.{BODY}1234567", " "),
         ("id ", "AKIA" + "A2" * 8, "\n"),
         ("", f"eyJ{BODY}.eyJ{BODY}.{BODY}", ""),
         ("Authorization: Bearer ", BODY, ""),

@@ -3,8 +3,6 @@
 The tests run the examples: those in `reads` must be read-only, and those in `asks` must not.
 """
 
-import os
-
 from nlpilot_tui.core.messages import Frozen
 from nlpilot_tui.policy.shell import checks, git, recursion
 from nlpilot_tui.policy.shell.arguments import Arguments, read_arguments
@@ -166,24 +164,14 @@ def check_read_only(words: list[Word], site: Site) -> None:
     """Raises `NotReadOnly`. What is slow to check is left in `site.slow_checks`."""
     name = words[0].text
     reader = BY_PROGRAM.get(name)
-    _check_program(name, site)
-    if len(words) == 2 and f"{name} {words[1].text}" in VERSION_QUERIES:
-        return
-    if reader is None:
+    asks_version = len(words) == 2 and f"{name} {words[1].text}" in VERSION_QUERIES
+    if reader is None and not asks_version:
         raise NotReadOnly
+    site.installed(name)
+    if reader is None or asks_version:
+        return
     if name == "echo":
         words = [word for word in words if word.kind != "harmless" or word.glob]
     arguments = site.expand(words[1:])
     given = Arguments(operands=arguments) if reader.flags is None else read_arguments(arguments, reader.flags)
     reader.check(site, given)
-
-
-def _check_program(name: str, site: Site) -> None:
-    """A project that is on the PATH can put a program of its own in the place of a known one."""
-    if "/" in name:
-        raise NotReadOnly
-    roots = tuple(os.path.join(root, "") for root in site.workspace.roots)
-    for folder in os.get_exec_path():
-        path = os.path.join(site.cwd, folder, name)
-        if (not os.path.isabs(folder) or path.startswith(roots)) and os.path.isfile(path):
-            raise NotReadOnly(f"{name} is a program from inside the workspace.")

@@ -50,6 +50,7 @@ class Repository:
     """Making one adds what switches its helpers off to the site's findings."""
 
     def __init__(self, site: Site, *, submodules: bool) -> None:
+        site.installed("git")
         self.site = site
         self.top = next((each for each in (Path(site.cwd), *Path(site.cwd).parents) if _is_top(each)), None)
         self._config = site.found.git_config

@@ -65,6 +65,14 @@ class Site:
             arguments += map(Matched, matches) if matches else [word.text]
         return arguments
 
+    def installed(self, program: str) -> None:
+        """A project that is on the PATH can put a program of its own in the place of a known one."""
+        roots = tuple(os.path.join(root, "") for root in self.workspace.roots)
+        for folder in os.get_exec_path():
+            path = os.path.join(self.cwd, folder, program)
+            if (not os.path.isabs(folder) or path.startswith(roots)) and os.path.isfile(path):
+                raise NotReadOnly(f"{program} is a program from inside the workspace.")
+
     def names(self, name: str) -> Path:
         """The command learns this file's name and size, or lists this folder."""
         path = self.resolve(name)
