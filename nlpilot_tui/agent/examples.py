@@ -1,0 +1,16 @@
+"""`nlpilot init` and `/init`."""
+
+from pathlib import Path
+
+from nlpilot_tui.config.examples import write_examples
+from nlpilot_tui.policy.trust import files_to_trust, is_trusted, trust
+
+
+def initialise(root: Path) -> str:
+    """Write the examples, and return a report. The hooks are trusted only if nothing else would be with them."""
+    settled = is_trusted(root) or not files_to_trust(root)
+    report = write_examples(root)
+    if settled:
+        trust(root)
+    advice = "; after you change them, nlpilot asks for trust" if settled else ", once you have run `nlpilot trust`"
+    return f"{report}\nHooks run from the next start{advice}."

@@ -1,0 +1,98 @@
+"""Named agents: take one on, and keep its calls within what its file allows."""
+
+import functools
+from typing import TYPE_CHECKING
+
+from nlpilot_tui.agent.feature import Feature
+from nlpilot_tui.agent.features.custom_files import CustomFiles, sources_of
+from nlpilot_tui.config.agents import AgentFile, find_agent, load_agents
+from nlpilot_tui.core.channel import Channel
+from nlpilot_tui.core.errors import Denied
+from nlpilot_tui.core.messages import ToolCall, UserMessage
+from nlpilot_tui.core.tool import Action
+from nlpilot_tui.policy.rules import Request, allows, denying, parse_rules
+from nlpilot_tui.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from nlpilot_tui.agent.agent import Persona
+
+
+def require_agent(name: str, workspace: Workspace, channel: Channel) -> None:
+    """Raises `ConfigError`: without the agent, the session would have more tools than the user meant it to."""
+    find_agent(load_agents(sources_of(workspace, channel)), name)
+
+
+def persona_of(file: AgentFile | None) -> "Persona":
+    from nlpilot_tui.agent.agent import Persona
+
+    if file is None:
+        return Persona()
+    tools = None if file.tools is None else tuple(tool.partition("(")[0] for tool in file.tools)
+    # Whoever can start a background command must be able to stop it.
+    return Persona(file.name, file.instructions, (*tools, "job") if tools and "bash" in tools else tools)
+
+
+class Agents(Feature):
+    order = 12  # so that its model is pinned before routing chooses one
+    subagents = "own"
+    file: AgentFile | None = None
+    _wanted_model = ""
+    _displaced: tuple[str, str, bool] | None = None  # the provider, the model and whether it was pinned
+    _pinned_model = ""
+
+    @functools.cached_property
+    def known(self) -> dict[str, AgentFile]:
+        return load_agents(self.agent.feature(CustomFiles).sources)
+
+    def refresh(self) -> dict[str, AgentFile]:
+        vars(self).pop("known", None)
+        return self.known
+
+    async def start(self) -> None:
+        agent = self.agent
+        if agent.settings.agent and not agent.parent:
+            self.select(find_agent(self.known, agent.settings.agent), with_model=not agent.models.pinned)
+
+    def select(self, file: AgentFile | None, *, with_model: bool = True) -> None:
+        """Become that agent or, for None, the default one, on the model from before."""
+        models = self.agent.models
+        if self._displaced and (models.provider, models.model) == (self._displaced[0], self._pinned_model):
+            _, models.model, models.pinned = self._displaced
+        if file != self.file:
+            self.agent.adopt(persona_of(file))
+        self.file, self._displaced = file, None
+        self._wanted_model = file.model if file and with_model else ""
+        self._pin()
+
+    def labels(self) -> dict[str, str]:
+        return {"agent": self.file.name} if self.file else {}
+
+    async def before_turn(self, message: UserMessage) -> UserMessage:
+        self._pin()
+        return message
+
+    async def screen_call(self, call: ToolCall, action: Action) -> None:
+        """The persona knows tools only by name. This keeps to `bash(npm test:*)` and to `disallowedTools` too."""
+        agent = self.agent
+        if agent.parent:
+            await agent.parent.feature(Agents).screen_call(call, action)
+        if (file := self.file) is None:
+            return
+        rules = parse_rules(file.tools or ())
+        own = [rule for rule in rules if rule.names(call.name)]
+        narrowed = own and all(rule.pattern for rule in own)
+        if not (narrowed or file.disallowed):
+            return
+        request = Request(call.name, action, await agent.gate.assess(action), agent.workspace.root)
+        if rule := denying(parse_rules(file.disallowed), request):
+            raise Denied(f"The {file.name} agent may not use {rule}.")
+        if narrowed and (request.verdict.tier or action.web) and not allows(own, request):
+            raise Denied(f"The {file.name} agent may use {call.name} only as {', '.join(map(str, own))}.")
+
+    def _pin(self) -> None:
+        """On a first run this waits, since what `sonnet` stands for depends on the provider."""
+        models = self.agent.models
+        if self._wanted_model and models.provider:
+            self._displaced = models.provider, models.model, models.pinned
+            models.pin(self._wanted_model)
+            self._wanted_model, self._pinned_model = "", models.model

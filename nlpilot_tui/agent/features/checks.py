@@ -1,0 +1,58 @@
+"""After an edit, tell the model of new syntax errors and of what the configured checks say."""
+
+from msgspec.structs import replace
+
+from nlpilot_tui.agent.feature import Feature, RunTool, Step
+from nlpilot_tui.agent.outputs import shorten
+from nlpilot_tui.core.errors import Denied, ToolError
+from nlpilot_tui.core.messages import ToolCall
+from nlpilot_tui.core.modes import Tier
+from nlpilot_tui.core.text import one_line
+from nlpilot_tui.core.tool import Action, FileChange, Grant, Output
+from nlpilot_tui.policy.rules import Request, denying
+from nlpilot_tui.tools.bash import bash
+
+
+class Checks(Feature):
+    order = 40
+    subagents = "own"
+
+    async def around_tool(self, step: Step, proceed: RunTool) -> Output:
+        output, change = await proceed(), step.grant.change
+        if change is None or output.failed or change.after == change.before:
+            return output
+        from nlpilot_tui.workspace.syntax import new_fault
+
+        notes = []
+        if fault := await new_fault(change, self.agent.workspace):
+            notes.append(f"[New syntax error, line {fault.line}: {one_line(fault.message, 200)}]")
+        for number, command in enumerate(self.agent.settings.checks):
+            notes.append(await self._check(step.call, number, command, change))
+        return replace(output, text="\n".join([output.text, *notes]))
+
+    async def _check(self, edit: ToolCall, number: int, command: str, change: FileChange) -> str:
+        agent, name = self.agent, f"Check `{one_line(command, 80)}`"
+        try:
+            action, grant = await self._authorise(ToolCall(edit.id, bash.name, {"command": command}))
+            with agent.gate.sandbox.in_use():
+                output = await action.run(replace(grant, env={**grant.env, "NLPILOT_FILE": str(change.path)}))
+        except ToolError as error:
+            return f"[{name} did not run. {error}]"
+        text, _ = await shorten(agent, f"{edit.id} check {number}", replace(output, kind="log"))
+        return f"[{name} {'failed' if output.failed else 'passed'}]\n{text}".rstrip()
+
+    async def _authorise(self, call: ToolCall) -> tuple[Action, Grant]:
+        """A check may run the file that was just edited, so it gets no more freedom than that edit had."""
+        agent, gate = self.agent, self.agent.gate
+        action = await bash.bind(agent.toolbox.context).prepare(call)
+        if gate.mode == "sandbox":  # nobody approved the edit
+            answer = await gate.authorise(call, action)
+            if isinstance(answer, str):
+                return await self._authorise(replace(call, args={"command": answer}))
+            return action, answer
+        request = Request(call.name, action, await gate.assess(action), agent.workspace.root)
+        if request.verdict.tier is Tier.BLOCKED or gate.mode in ("ask", "plan"):
+            raise Denied("It is not allowed in this mode.")
+        if rule := denying(gate.denied, request):
+            raise Denied(f"The user's rule {rule} denies it.")
+        return action, Grant()

@@ -1,0 +1,106 @@
+"""Run the user's and the trusted project's hooks around sessions, turns and tool calls."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from urllib.parse import urlsplit
+
+from msgspec.structs import replace
+
+from nlpilot_tui.agent.condense import condense
+from nlpilot_tui.agent.feature import Feature, RunTool, Step
+from nlpilot_tui.agent.features.custom_files import CustomFiles
+from nlpilot_tui.config.hooks import Hook, load_hooks
+from nlpilot_tui.core.errors import Denied, Outcome, ToolError
+from nlpilot_tui.core.events import Level, Notice
+from nlpilot_tui.core.messages import ToolCall, UserMessage
+from nlpilot_tui.core.text import one_line
+from nlpilot_tui.core.tool import Action, Output
+
+OBJECTS = 2  # the exit code with which a tool's hook speaks to the model
+SHOWN_CHARS = 1000
+
+
+class Hooks(Feature):
+    order = 30
+    subagents = "shared"
+    _hooks: Sequence[Hook] = ()
+    _session = ""
+    _starting: asyncio.Task[None] | None = None
+
+    async def start(self) -> None:
+        """Hooks are read once, as they were when trust was settled."""
+        agent = self.agent
+        if not agent.settings.dry_run:
+            warn = agent.feature(CustomFiles).sources.warn
+            self._hooks = load_hooks(agent.workspace.root, warn, trusted=agent.services.trusted)
+        self.conversation_changed()
+
+    def conversation_changed(self) -> None:
+        if self._hooks and self._session != self.agent.conversation.id:
+            self._session = self.agent.conversation.id
+            self._starting = self.agent.in_background(self._fire("sessionStart"))
+
+    async def before_turn(self, message: UserMessage) -> UserMessage:
+        if self._starting:
+            await asyncio.wait([self._starting])
+        await self._fire("preTurn", prompt=message.text)
+        return message
+
+    async def screen_call(self, call: ToolCall, action: Action) -> None:
+        if objection := await self._fire("preToolUse", tool=call.name, arguments=call.args):
+            raise Denied(f"A hook refused this call: {objection}")
+
+    async def around_tool(self, step: Step, proceed: RunTool) -> Output:
+        if not self._hooks:
+            return await proceed()
+        try:
+            output = await proceed()
+        except ToolError as error:
+            if objection := await self._after(step.call, Output(str(error), failed=True)):
+                raise type(error)(f"{error}{objection}") from error
+            raise
+        return replace(output, text=output.text + await self._after(step.call, output))
+
+    async def after_turn(self, outcome: Outcome) -> None:
+        if outcome != "cancelled":
+            await self._fire("postTurn", outcome=outcome)
+
+    async def _after(self, call: ToolCall, output: Output) -> str:
+        said = await self._fire(
+            "postToolUse", tool=call.name, arguments=call.args, result=output.text, failed=output.failed
+        )
+        return said and f"\n[A hook says]\n{said}"
+
+    async def _fire(self, event: str, **facts: object) -> str:
+        """Run the event's hooks in order. Returns what they have for the model; a veto skips the rest."""
+        tool, objections = str(facts.get("tool", "")), []
+        for hook in self._hooks:
+            if hook.event != event or (tool and not re.search(hook.match, tool, re.IGNORECASE)):
+                continue
+            if objection := await self._run(hook, facts):
+                objections.append(objection)
+                if event == "preToolUse":
+                    break
+        return "\n".join(objections)
+
+    async def _run(self, hook: Hook, facts: dict[str, object]) -> str:
+        from nlpilot_tui.agent.hooks import run_hook
+
+        done = await run_hook(self.agent, hook, facts)
+        if done.code == OBJECTS and "tool" in facts:
+            said = done.errors.strip() or done.text.strip() or "It gave no reason."
+            return condense(self.agent.redactor.keys(said), self.agent.settings.log_chars)
+        # The path of a webhook is often its password.
+        name = f"The {hook.event} hook `{one_line(hook.command, 60) or urlsplit(hook.url).hostname}`"
+        if done.timed_out:
+            self._say(f"{name} was ended after {hook.timeout:g} s. Raise its `timeout`.", "warning")
+        elif done.code:
+            cause = "" if hook.url else f" with exit code {done.code}"
+            self._say(f"{name} failed{cause}.\n{done.text}{done.errors}", "warning")
+        elif done.text.strip():
+            self._say(f"{hook.event} hook: {done.text}", "info")
+        return ""
+
+    def _say(self, text: str, level: Level) -> None:
+        self.agent.emit(Notice(condense(self.agent.redactor.keys(text.strip()), SHOWN_CHARS), level))

@@ -1,0 +1,84 @@
+"""Warn, and then stop, a model that makes the same calls and gets the same results."""
+
+import re
+from collections import Counter, deque
+from typing import TYPE_CHECKING
+
+from nlpilot_tui.agent.feature import AskModel, Feature
+from nlpilot_tui.core.errors import TurnStopped
+from nlpilot_tui.core.events import Notice
+from nlpilot_tui.core.messages import AssistantMessage, ToolCall, ToolResult, UserMessage
+
+if TYPE_CHECKING:
+    from nlpilot_tui.agent.agent import Agent
+
+LONGEST_CYCLE = 12  # steps
+WARN_AT, STOP_AT = 3, 6  # times that one step is taken, with nothing new in between
+WAITING_SECONDS = 5
+WARNING = "You are repeating the same calls and getting the same results. Change your approach, or stop and say why."
+_TIMING = re.compile(r"\.\d+ ?m?s\b")  # a test run that fails 0.01 s sooner has not got any further
+
+
+class LoopGuard(Feature):
+    order = 5  # outside everything that may rewrite results or retry a request
+    subagents = "own"
+
+    def __init__(self, agent: "Agent") -> None:
+        super().__init__(agent)
+        self._calls: list[ToolCall] = []
+        self._recent: deque[int] = deque(maxlen=LONGEST_CYCLE)
+        self._repeats: Counter[int] = Counter()
+
+    async def before_turn(self, message: UserMessage) -> UserMessage:
+        self._calls = []
+        return message
+
+    async def around_request(self, proceed: AskModel) -> AssistantMessage:
+        if results := self._results():
+            self._judge(results)
+        else:
+            self._recent.clear()
+        reply = await proceed()
+        self._calls = reply.calls
+        return reply
+
+    def _results(self) -> list[ToolResult]:
+        """Those of the last step, refusals included; none if the user has spoken since."""
+        results: list[ToolResult] = []
+        for message in reversed(self.agent.conversation.messages if self._calls else ()):
+            if isinstance(message, UserMessage):
+                return []
+            if isinstance(message, AssistantMessage):
+                break
+            if isinstance(message, ToolResult):
+                results.append(message)
+        return results
+
+    def _judge(self, results: list[ToolResult]) -> None:
+        if all(map(_waited, results)):
+            return
+        calls = sorted(repr((call.name, sorted(call.args.items()))) for call in self._calls)
+        step = hash((*calls, frozenset(map(_gist, results))))
+        if step in self._recent:
+            self._repeats[step] += 1
+        else:
+            self._repeats.clear()
+        self._recent.append(step)
+        times = self._repeats[step] + 1
+        if times >= STOP_AT:
+            raise TurnStopped(
+                "Stopped: the model kept repeating itself without progress. Give it a hint, or try another."
+            )
+        if times == WARN_AT and sum(count + 1 >= WARN_AT for count in self._repeats.values()) == 1:
+            self.agent.remind(WARNING)
+            self.agent.emit(Notice("The model is repeating itself, and has been warned.", "warning"))
+
+
+def _waited(result: ToolResult) -> bool:
+    """Patient polling is no loop, even while there is nothing new to see."""
+    return result.seconds >= WAITING_SECONDS and (result.name == "job" or "sleep" in result.title.lower())
+
+
+def _gist(result: ToolResult) -> int:
+    text = result.text.replace(result.saved, "") if result.saved else result.text
+    return hash((_TIMING.sub("", text) if result.exit_code else text, result.images))

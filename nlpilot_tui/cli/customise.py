@@ -1,0 +1,46 @@
+"""`nlpilot init` and `nlpilot skills`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from nlpilot_tui.cli.common import say, settings_here, with_channel
+from nlpilot_tui.cli.flags import given_flags
+from nlpilot_tui.core.errors import NlpilotError
+
+if TYPE_CHECKING:
+    from nlpilot_tui.core.channel import Channel
+
+
+@click.command()
+def init() -> None:
+    """Write example instructions, an agent, a skill and hooks into .nlpilot/. Nothing is overwritten."""
+    from nlpilot_tui.agent.examples import initialise
+
+    if given_flags().get("dry_run"):
+        raise NlpilotError("Nothing is written under --dry-run.")
+    say(initialise(Path.cwd().resolve()))
+
+
+@click.command()
+def skills() -> None:
+    """List the skills, each with its description and where it comes from."""
+    from nlpilot_tui.agent.features.custom_files import sources_of
+    from nlpilot_tui.agent.features.skills import skill_table
+    from nlpilot_tui.agent.models import Models
+    from nlpilot_tui.config.skills import load_skills, with_team
+    from nlpilot_tui.policy.redaction import Redactor
+    from nlpilot_tui.workspace.workspace import Workspace
+
+    async def show(channel: "Channel") -> None:
+        settings = settings_here()
+        found = load_skills(sources_of(Workspace(Path.cwd(), settings), channel))
+        models = Models(settings, channel, Redactor())
+        try:
+            found = with_team(found, await models.team_skills())
+        finally:
+            say(skill_table(found.values()))  # the local ones are worth seeing even if the gateway is down
+            await models.close()
+
+    with_channel(show)

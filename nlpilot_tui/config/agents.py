@@ -1,0 +1,70 @@
+"""Named agents: Markdown files with a description, a model, tools and instructions."""
+
+import re
+
+from nlpilot_tui.config.sources import Document, Sources
+from nlpilot_tui.core.errors import ConfigError
+from nlpilot_tui.core.messages import Frozen
+
+# What other agents call our tools.
+OUR_NAMES = {
+    **dict.fromkeys(("read", "notebookread"), "view"),
+    **dict.fromkeys(("multiedit", "notebookedit"), "edit"),
+    **dict.fromkeys(("glob", "ls"), "list"),
+    **dict.fromkeys(("bashoutput", "killshell", "killbash"), "job"),
+    **dict.fromkeys(("task", "agent", "delegate_task", "delegate_research"), "delegate"),
+    "write": "create",
+    "shell": "bash",
+    "webfetch": "web_fetch",
+    "websearch": "web_search",
+    "todowrite": "plan",
+    "askuserquestion": "ask_user",
+    "all": "*",
+}
+
+
+class AgentFile(Frozen, frozen=True):
+    """A tool is a name or a pattern, perhaps narrowed as in a rule: `bash(git diff:*)`."""
+
+    name: str
+    description: str
+    instructions: str
+    model: str = ""
+    tools: tuple[str, ...] | None = None  # None allows all
+    disallowed: tuple[str, ...] = ()
+
+
+def load_agents(sources: Sources) -> dict[str, AgentFile]:
+    """By lower-case name."""
+    agents: dict[str, AgentFile] = {}
+    for _, document in sources.documents("agents"):
+        name = document.name(document.path.stem)
+        tools, disallowed = _tools(document, "tools"), _tools(document, "disallowedtools") or ()
+        agent = AgentFile(name, document.description, document.body.strip(), document.text("model"), tools, disallowed)
+        agents.setdefault(name.lower(), agent)
+    return agents
+
+
+def find_agent(agents: dict[str, AgentFile], name: str) -> AgentFile:
+    if found := agents.get("-".join(name.lower().split())):
+        return found
+    names = ", ".join(agent.name for agent in agents.values())
+    advice = f"Choose {names}." if names else "Write one in .nlpilot/agents; `nlpilot init` makes an example."
+    raise ConfigError(f"There is no agent {name!r}. {advice}")
+
+
+def _tools(document: Document, field: str) -> tuple[str, ...] | None:
+    listed = document.fields.get(field, "")
+    if listed == "":
+        return None
+    if isinstance(listed, dict):  # as in `write: false`
+        listed = [name for name, on in listed.items() if str(on).lower() != "false"]
+    text = listed if isinstance(listed, str) else ",".join(map(str, listed))
+    return tuple(_our_name(name) + scope for name, scope in re.findall(r"([\w*][\w*?.-]*)(\([^()]+\))?", text))
+
+
+def _our_name(name: str) -> str:
+    if name.startswith("mcp__"):
+        name = name.removeprefix("mcp__")
+        return name if "__" in name else f"{name}__*"
+    return name if "__" in name else OUR_NAMES.get(name.lower(), name.lower())

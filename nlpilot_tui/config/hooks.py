@@ -1,0 +1,88 @@
+"""Read hooks, in nlpilot's own format and in the npm tool's."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from nlpilot_tui.config import paths
+from nlpilot_tui.config.files import read_json, read_text
+from nlpilot_tui.core.errors import ConfigError
+from nlpilot_tui.core.messages import Frozen, Json
+
+PROJECT_FILES = (".nlpilot/hooks.json", ".nlpilot/hooks/hooks.json", ".nlpilot/hooks/config.json")
+EVENTS = ("sessionStart", "preTurn", "postTurn", "preToolUse", "postToolUse")
+_SPELLINGS = {"agentstop": "postTurn", **{event.lower(): event for event in EVENTS}}
+_IGNORED = ("version", "$schema", "description", "name", "type")
+
+
+class Hook(Frozen, frozen=True, forbid_unknown_fields=True):
+    event: str
+    command: str = ""
+    url: str = ""
+    match: str = ""  # a regular expression for the tool's name
+    timeout: Annotated[float, msgspec.Meta(gt=0)] = 60
+    own: bool = False  # the user's, rather than the project's
+
+
+def load_hooks(root: Path, warn: Callable[[str], None], *, trusted: bool) -> list[Hook]:
+    """The user's hooks and then, if it is trusted, the project's. A wrong entry costs only itself."""
+    own = paths.config_dir() / "hooks.json"
+    hooks = []
+    for path in filter(os.path.exists, dict.fromkeys([own, *(root / name for name in PROJECT_FILES if trusted)])):
+        try:
+            entries = list(_entries(read_json(path)))
+        except ConfigError as error:
+            warn(str(error))
+            continue
+        for entry in entries:
+            try:
+                hooks.append(_hook(entry, own=path == own))
+            except (ValueError, re.error, msgspec.ValidationError) as error:
+                warn(f"{path}, line {_line_of(entry, path)}: this hook is skipped, since {_explain(error)}.")
+    return list(dict.fromkeys(hooks))
+
+
+def _entries(table: Json) -> Iterator[Json]:
+    for key, value in table.items():
+        if key == "hooks" and isinstance(value, dict):
+            yield from _entries(value)
+        elif key not in _IGNORED and value is not None:
+            for entry in value if isinstance(value, list) else [value]:
+                fields = entry if isinstance(entry, dict) else {"command": entry}
+                yield fields if key == "hooks" else {**fields, "event": key}
+
+
+def _hook(entry: Json, *, own: bool) -> Hook:
+    fields: dict[str, Any] = {key.lower(): value for key, value in entry.items() if value is not None}
+    event, fields["own"] = str(fields.get("event", "")), own
+    fields["event"] = _SPELLINGS.get(re.sub(r"[-_ ]", "", event).lower())
+    if not fields["event"]:
+        raise ValueError(f"there is no event {event!r}. Use {', '.join(EVENTS)}")
+    hook = msgspec.convert({key: value for key, value in fields.items() if key not in _IGNORED}, Hook, strict=False)
+    if bool(hook.command.strip()) == bool(hook.url) or (hook.url and not re.match("https?://", hook.url)):
+        raise ValueError("it needs either a `command` or an http(s) `url`")
+    if hook.match == "*":
+        return msgspec.structs.replace(hook, match="")
+    re.compile(hook.match)
+    return hook
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, re.error):
+        return f"its `match` is no regular expression ({error})"
+    if isinstance(error, msgspec.ValidationError):
+        return f"it takes `command` or `url`, `match` and `timeout` ({error})"
+    return str(error)
+
+
+def _line_of(entry: Json, path: Path) -> int:
+    """The parser keeps no positions, so look for the entry's own words, after its event."""
+    text = read_text(path)
+    event = max(0, text.find(str(entry.get("event", ""))))
+    words = (msgspec.json.encode(entry[key]).decode() for key in ("command", "url", "match") if key in entry)
+    place = next((found for word in words if (found := text.find(word, event)) >= 0), event)
+    return text.count("\n", 0, place) + 1

@@ -1,0 +1,117 @@
+"""Find and read the Markdown files that customise nlpilot. They need no trust, so they must not lead anywhere."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from nlpilot_tui.config import paths
+from nlpilot_tui.config.files import read_front_matter
+from nlpilot_tui.core.errors import ConfigError
+from nlpilot_tui.core.messages import Frozen, Json
+
+DEEPEST = 4
+
+
+class Document(Frozen, frozen=True):
+    path: Path
+    fields: Json
+    body: str
+
+    def text(self, field: str) -> str:
+        """A field on one line; empty if it is not there."""
+        value = self.fields.get(field) or ""
+        return " ".join((value if isinstance(value, str) else f"[{', '.join(map(str, value))}]").split())
+
+    def name(self, default: str) -> str:
+        """A name that can be typed as one word."""
+        return re.sub(r"[^\w.:-]+", "-", self.text("name") or default).strip("-") or default
+
+    @property
+    def description(self) -> str:
+        return self.text("description") or self.body.strip().partition("\n")[0].lstrip("# ")
+
+
+class Sources:
+    """A file that cannot be used is named once, through `warn`, and then left out."""
+
+    def __init__(self, roots: tuple[Path, ...], is_secret: Callable[[Path], bool], warn: Callable[[str], None]) -> None:
+        self.root = roots[0]
+        self.levels = _levels(self.root)  # from the repository's root down to the working folder
+        self.bounds = (self.levels[0], *roots[1:])
+        self._is_secret, self._warn = is_secret, warn
+        self._warned: set[str] = set()
+
+    def warn(self, problem: str) -> None:
+        if problem not in self._warned:
+            self._warned.add(problem)
+            self._warn(problem)
+
+    def read(self, path: Path, *, own: bool = False) -> Document | None:
+        """None if there is nothing to use. The user's `own` files may be links to anywhere."""
+        if not os.path.exists(path):
+            return None
+        try:
+            if not own:
+                self._check(path)
+            return Document(path, *read_front_matter(path))
+        except ConfigError as error:
+            self.warn(str(error))
+            return None
+
+    def documents(self, kind: str, *, wanted: Callable[[str], bool] = bool) -> Iterator[tuple[str, Document]]:
+        """The agents, skills or commands, each with its path in its folder. Of two namesakes, the first should win."""
+        makers = (".nlpilot", ".agents", ".claude") if kind == "skills" else (".nlpilot", ".claude")
+        home = str(Path.home())
+        own = [os.path.join(paths.config_dir(), kind), *(os.path.join(home, maker, kind) for maker in makers)]
+        project = [os.path.join(level, maker, kind) for level in reversed(self.levels) for maker in makers]
+        for folder in dict.fromkeys([*project, *own]):
+            for name in filter(wanted, self._markdown(folder, folder in own, set())):
+                document = self.read(Path(folder, name), own=folder in own)
+                if document and (document.fields or document.body.strip()):
+                    yield name, document
+
+    def _markdown(self, folder: str, own: bool, entered: set[str], depth: int = 1) -> Iterator[str]:
+        if not os.path.isdir(folder) or (real := os.path.realpath(folder)) in entered:
+            return
+        entered.add(real)
+        try:
+            if not own:
+                self._check(Path(folder))
+            names = sorted(os.listdir(folder))
+        except (ConfigError, OSError) as error:
+            self.warn(str(error))
+            return
+        # All else in a skill's folder belongs to that skill.
+        for name in [each for each in names if depth > 1 and is_skill_file(each)] or names:
+            if name.startswith(".") or name.lower() == "readme.md":
+                continue
+            if name.lower().endswith(".md"):
+                yield name
+            elif depth < DEEPEST:
+                below = self._markdown(os.path.join(folder, name), own, entered, depth + 1)
+                yield from (f"{name}/{each}" for each in below)
+
+    def _check(self, path: Path) -> None:
+        real = Path(os.path.realpath(path))
+        inside = next((real.relative_to(bound) for bound in self.bounds if real.is_relative_to(bound)), None)
+        if inside is None:
+            raise ConfigError(f"{path} leads outside the project, so it is not read. Put a copy in its place.")
+        if self._is_secret(real) or ".git" in map(str.lower, inside.parts):
+            raise ConfigError(f"{path} is or leads to a secret file, so it is not read. Give it text of its own.")
+
+
+def is_skill_file(path: str) -> bool:
+    return os.path.basename(path).lower() == "skill.md"
+
+
+def _levels(root: Path) -> list[Path]:
+    """A home folder that is kept in git does not make one project of everything in it."""
+    home, levels = Path(os.path.realpath(Path.home())), []
+    for folder in (root, *root.parents):
+        if folder != root and home.is_relative_to(folder):
+            break
+        levels.append(folder)
+        if os.path.exists(os.path.join(folder, ".git")):
+            return levels[::-1]
+    return [root]
