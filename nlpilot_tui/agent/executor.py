@@ -31,7 +31,7 @@ async def execute(agent: "Agent", calls: list[ToolCall]) -> bool:
             reading: list[asyncio.Task[None]] = []
             for execution in executions:
                 step = await execution.authorise()
-                if step and step.grant.read_only and execution is not executions[-1]:
+                if step and step.grant.read_only and not step.action.alone and execution is not executions[-1]:
                     reading.append(group.create_task(execution.run(step)))
                 elif step:
                     if not step.grant.read_only:

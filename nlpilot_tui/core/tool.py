@@ -49,6 +49,7 @@ class Action(Frozen, frozen=True):
     tier: Tier = Tier.READ_ONLY  # a floor, for effects that policy cannot see; policy only raises it
     reason: str = ""  # why that floor
     detail: str = ""  # shown with the approval
+    alone: bool = False  # later calls wait for it, even though it only reads
 
 
 class Tool(Protocol):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from nlpilot_tui.agent.agent import Services
 from nlpilot_tui.agent.conversation import Conversation
+from nlpilot_tui.agent.features.agents import require_agent
 from nlpilot_tui.config.settings import load_settings
 from nlpilot_tui.core.channel import Channel
 from nlpilot_tui.core.events import Notice
@@ -23,6 +24,8 @@ async def open_services(options: Options, channel: Channel) -> Services:
     trusted = await settle_trust(root, channel, granted=options.trust)
     settings = load_settings(root, trusted=trusted, overrides=options.overrides)
     workspace = Workspace(root, settings)
+    if settings.agent:
+        require_agent(settings.agent, workspace, channel)
     redactor = Redactor()
     start_logging(redactor)
     return Services(

@@ -25,6 +25,7 @@ from nlpilot_tui.session.opening import open_conversation, open_services
 from nlpilot_tui.session.queue import MessageQueue
 from nlpilot_tui.session.registry import Command, all_commands, wait_for_command
 from nlpilot_tui.session.shell import run_user_command
+from nlpilot_tui.session.updates import announce_update
 from nlpilot_tui.store.finding import find_session, latest_session
 from nlpilot_tui.store.transcript import without_rewound
 
@@ -82,6 +83,8 @@ class Session:
 
     def prepare(self) -> None:
         """For interactive use: connect while the user types, or lead a newcomer through the first run."""
+        if self.agent.settings.update_check and not self.agent.services.options.one_task:
+            self.agent.in_background(announce_update(self.emit))
         if self.agent.models.origin:
             self.agent.in_background(self.agent.models.ready())
         else:
