@@ -33,6 +33,7 @@ class Console:
                 self._asking = None
                 while self._held:
                     self.printer.handle(self._held.pop(0))
+                self.printer.handle(event)
             case Requested("exit"):
                 self.leaving = True
             case Requested("draft", text):

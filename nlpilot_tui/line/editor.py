@@ -3,7 +3,8 @@
 import asyncio
 import signal
 import sys
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import AsyncGenerator, Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING
 
 from prompt_toolkit import PromptSession
@@ -12,48 +13,60 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.filters import is_searching
 from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.input import create_input
-from prompt_toolkit.input.typeahead import get_typeahead
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import create_output
+from prompt_toolkit.patch_stdout import patch_stdout
 
 from nlpilot_tui.core.text import printable
+from nlpilot_tui.line.typeahead import Typeahead, with_pastes
 from nlpilot_tui.session import completion
 from nlpilot_tui.session.prompt_history import PromptHistory
 
 if TYPE_CHECKING:
     from nlpilot_tui.session.session import Session
 
-TYPING_PAUSE = 0.25
+INTERRUPT_SECONDS = 0.25  # for a signal to cancel the question that it came during
 
 
 class LineEditor:
     def __init__(self) -> None:
         self._input = create_input(always_prefer_tty=True)
+        self._input.read_keys = with_pastes(self._input.read_keys)  # type: ignore[method-assign]
         self._output = create_output(sys.stdout if sys.stdout.isatty() else sys.stderr)
         self._composer: tuple[PromptSession[str], PromptHistory] | None = None
-        self._typed_ahead = ""
+        self._ahead = Typeahead(self._input)
+
+    def listening(self, show: Callable[[str, bool], None]) -> AbstractContextManager[None]:
+        return self._ahead.listening(show)
 
     async def message(self, session: "Session", draft: str) -> str | None:
         composer, history = self._composer = self._composer or self._make_composer(session)
-        draft, self._typed_ahead = draft + self._typed_ahead, ""
+        typed, entered = self._ahead.take()
+        draft, send = draft + typed, entered and bool(typed) and not draft
         interrupted = False
         while True:
             try:
-                text = await composer.prompt_async([("bold", "❯ ")], default=draft, handle_sigint=False)
+                # A notice that comes meanwhile is printed above the prompt.
+                with patch_stdout(raw=True) if sys.stdout.isatty() else nullcontext():
+                    text = await composer.prompt_async(
+                        [("bold", "❯ ")], default=draft, accept_default=send, handle_sigint=False
+                    )
             except EOFError:
                 return None
             except KeyboardInterrupt:
-                if interrupted and not composer.default_buffer.text:
+                empty = not composer.default_buffer.text
+                if interrupted and empty:
                     return None
-                interrupted, draft = True, ""
-                print("Ctrl+C again to quit.", file=sys.stderr)
+                interrupted, draft, send = empty, "", False
+                if empty:
+                    print("Ctrl+C again to quit.", file=sys.stderr)
             else:
                 history.add(text)
                 composer.history = composer.default_buffer.history = InMemoryHistory(history.entries)
                 return text
 
     async def answer(self, label: str, default: str = "", *, secret: bool = False) -> str | None:
-        await self._set_typing_aside(keep=not secret)
+        await self._ahead.pause(keep=not secret)
         asking: PromptSession[str] = PromptSession(input=self._input, output=self._output)
         try:
             return await asking.prompt_async(printable(label), default=default, is_password=secret, handle_sigint=False)
@@ -61,17 +74,8 @@ class LineEditor:
             return None
         except KeyboardInterrupt:
             signal.raise_signal(signal.SIGINT)  # the same as Ctrl+C at any other moment
-            await asyncio.sleep(TYPING_PAUSE)
+            await asyncio.sleep(INTERRUPT_SECONDS)
             return None
-
-    async def _set_typing_aside(self, *, keep: bool) -> None:
-        """What was being typed is the next prompt, never the answer to a question that came up meanwhile."""
-        with self._input.raw_mode():
-            keys = [*get_typeahead(self._input), *self._input.read_keys()]
-            while keys and not self._input.closed:
-                self._typed_ahead += printable("".join(key.data for key in keys)).replace("\n", " ") if keep else ""
-                await asyncio.sleep(TYPING_PAUSE)
-                keys = self._input.read_keys()
 
     def _make_composer(self, session: "Session") -> tuple[PromptSession[str], PromptHistory]:
         history = PromptHistory(session)
@@ -84,6 +88,7 @@ class LineEditor:
             enable_open_in_editor=True,
             enable_suspend=True,
             reserve_space_for_menu=5,
+            prompt_continuation="  ",
         )
         return composer, history
 

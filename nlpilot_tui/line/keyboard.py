@@ -2,7 +2,10 @@
 
 import asyncio
 import getpass
+import select
 import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Protocol
 
 from nlpilot_tui.core.loading import in_daemon_thread
@@ -13,7 +16,10 @@ if TYPE_CHECKING:
 
 
 class Keyboard(Protocol):
-    """Both methods give None at the end of input."""
+    """`message` and `answer` give None at the end of input."""
+
+    def listening(self, show: Callable[[str, bool], None]) -> AbstractContextManager[None]:
+        """For the length of a turn. `show` gets what has been typed, and whether it will be sent."""
 
     async def message(self, session: "Session", draft: str) -> str | None:
         """The next prompt."""
@@ -38,10 +44,18 @@ class StdinKeyboard:
     def __init__(self) -> None:
         self._pending: asyncio.Future[str | None] | None = None
 
+    def listening(self, show: Callable[[str, bool], None]) -> AbstractContextManager[None]:
+        return nullcontext()
+
     async def message(self, session: "Session", draft: str) -> str | None:
-        return await self.answer("You: " if sys.stdin.isatty() else "")
+        return await self._read("You: " if sys.stdin.isatty() else "")
 
     async def answer(self, label: str, default: str = "", *, secret: bool = False) -> str | None:
+        if _drop_typing():
+            print("What you typed before this question was dropped.", file=sys.stderr)
+        return await self._read(label, default, secret)
+
+    async def _read(self, label: str, default: str = "", secret: bool = False) -> str | None:
         print(printable(label) + (f"[{printable(default)}] " if default else ""), end="", file=sys.stderr, flush=True)
         # A read cannot be cancelled, so one that was given up on serves the next question.
         self._pending = self._pending or in_daemon_thread(lambda: _read_line(secret and sys.stdin.isatty()))
@@ -50,6 +64,17 @@ class StdinKeyboard:
         if label and not sys.stdin.isatty():
             print(file=sys.stderr)
         return None if line is None else line or default
+
+
+def _drop_typing() -> bool:
+    """A person's typing must not answer a question that they have not seen. True if that was a whole line."""
+    if sys.platform == "win32" or not sys.stdin.isatty():
+        return False
+    import termios
+
+    waiting = bool(select.select([sys.stdin], [], [], 0)[0])
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    return waiting
 
 
 def _read_line(hidden: bool) -> str | None:

@@ -1,6 +1,6 @@
 """Print events as plain text: answers on stdout, progress on stderr."""
 
-import contextlib
+import os
 import sys
 from typing import TextIO
 
@@ -16,11 +16,14 @@ RESULT_LINES = 6
 class Printer:
     """No colour and no cursor movement, so it also suits CI and screen readers."""
 
+    live = False  # whether it draws on a terminal, and so can show what is being typed
+
     def __init__(self, *, show_output: bool = True) -> None:
+        self.failure = ""  # why stdout did not get all that was printed to it
         self._show_output = show_output
         self._open: TextIO | None = None  # the stream whose last line is unfinished
         self._streamed: set[str] = set()
-        self._progress = ""
+        self._progress = self._last_diff = ""
 
     def handle(self, event: events.Event) -> None:
         match event:
@@ -56,6 +59,9 @@ class Printer:
                 if error or outcome == "cancelled":
                     self.note(error or "Cancelled.", "error" if error else "info")
 
+    def typing(self, text: str, queued: bool) -> None:
+        """The terminal echoes it."""
+
     def reply(self, text: str) -> None:
         self.write(text, sys.stdout)
 
@@ -72,10 +78,13 @@ class Printer:
 
     def tool_finished(self, result: ToolResult) -> None:
         lines = result.text.splitlines()
-        if result.diff and self._show_output:
+        if result.diff not in ("", self._last_diff) and self._show_output:  # once, if it was shown for approval
             self.diff(result.diff)
+        self._last_diff = ""
         if result.status == "ok":
             self.note(f"  done, {count(len(lines), 'line') if len(lines) > 1 else one_line(result.text)}")
+        elif result.status == "denied":
+            self.note(f"  {one_line(result.text, 300)}")
         else:
             shown = lines[-1:] if result.call_id in self._streamed else lines[-RESULT_LINES:]
             self.note(f"  {result.status}: " + "\n  ".join(one_line(line, 300) for line in shown))
@@ -95,6 +104,7 @@ class Printer:
         self.line(text, sys.stderr)
 
     def diff(self, text: str) -> None:
+        self._last_diff = text
         self.line(text.rstrip("\n"), sys.stderr)
 
     def line(self, text: str, stream: TextIO) -> None:
@@ -112,9 +122,15 @@ class Printer:
     def send(self, safe: str, stream: TextIO) -> None:
         if safe:
             self._open = None if safe.endswith("\n") else stream
-            with contextlib.suppress(OSError):  # whoever was reading has gone; the turn is still saved
+            try:
                 stream.write(safe)
                 stream.flush()
+            except OSError as error:
+                # The turn goes on and is saved. A reader that has left, such as `head`, is no failure.
+                if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+                    self.failure = f"The output could not be written ({error.strerror}). The session has the answer."
+                with open(os.devnull, "w") as nowhere:  # else the flush at exit fails again
+                    os.dup2(nowhere.fileno(), stream.fileno())
 
     def _show_progress(self, text: str) -> None:
         if text != self._progress:

@@ -1,5 +1,7 @@
 """Put a question to the user in lines of text."""
 
+import re
+
 from nlpilot_tui.core.questions import Answer, Approval, Choice, Confirmation, Decision, Entry, Question
 from nlpilot_tui.core.text import columns, one_line, revealed
 from nlpilot_tui.line.keyboard import Keyboard
@@ -26,9 +28,12 @@ async def _approve(approval: Approval, printer: Printer, keyboard: Keyboard) -> 
     printer.question(f"Allow {approval.call.name}: {revealed(approval.command or approval.title)}", heading=True)
     printer.question(revealed("\n".join(filter(None, [approval.detail, approval.reason]))))
     printer.diff(revealed(approval.diff_header + "".join(approval.hunks)))
+    printer.question(approval.always and f"Always would allow {revealed(approval.always)}")
     choices = ["Dangerous: type yes to run it" if approval.dangerous else "[y]es", "[n]o", "no with a [r]eason"]
-    choices += [f"[a]lways {approval.always} in this session", "in this [p]roject"] * bool(approval.always)
+    choices += ["[a]lways this session", "this [p]roject"] * bool(approval.always)
     choices += ["[e]dit"] * bool(approval.command) + ["pick [h]unks"] * (len(approval.hunks) > 1)
+    if not printer.live:  # a screen reader would spell out a word that has brackets in it
+        choices = [re.sub(r"\[(\w)\](.*)", r"\1\2 (\1)", choice) for choice in choices]
     while (typed := await keyboard.answer(f"{', '.join(choices)}? ")) is not None:
         word = typed.strip().lower()
         if word in NO:

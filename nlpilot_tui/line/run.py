@@ -1,6 +1,7 @@
 """Run one task, or a chat, in lines of text."""
 
 import asyncio
+import contextlib
 import gc
 import os
 import signal
@@ -12,7 +13,7 @@ from nlpilot_tui.core.errors import EXIT_CODES, NlpilotError
 from nlpilot_tui.core.events import Requested, TurnFinished
 from nlpilot_tui.core.messages import UserMessage
 from nlpilot_tui.core.options import Options
-from nlpilot_tui.core.text import printable
+from nlpilot_tui.core.text import one_line
 from nlpilot_tui.line.console import Console
 from nlpilot_tui.line.json_printer import JsonPrinter
 from nlpilot_tui.line.keyboard import Keyboard, open_keyboard
@@ -40,7 +41,10 @@ def run_lines(
     keyboard = None if unattended else open_keyboard(plain=headless, from_terminal=bool(task) and not options.errand)
     gc.freeze()
     gc.enable()
-    return asyncio.run(_Run(Console(printer, keyboard)).to_end(options, task))
+    code = asyncio.run(_Run(Console(printer, keyboard)).to_end(options, task))
+    if printer.failure and not code:
+        raise NlpilotError(printer.failure)
+    return code
 
 
 class _Run:
@@ -86,10 +90,9 @@ class _Run:
             return await self._chat(session, self._console.keyboard)
         assert task
         end = await session.run(task)
-        for denial in dict.fromkeys(
-            f"Denied {each.title}: allow it with {each.flag}" for each in session.agent.gate.denials
-        ):
-            print(printable(denial), file=sys.stderr)
+        for denial in session.agent.gate.denials:
+            remedy = f"{'add' if denial.flag.startswith('-') else 'first run'} {denial.flag}"
+            self._printer.line(f"Denied {one_line(denial.title, 200)}\n  To allow it, {remedy}", sys.stderr)
         return EXIT_CODES[end.outcome]
 
     async def _chat(self, session: Session, keyboard: Keyboard) -> int:
@@ -105,7 +108,8 @@ class _Run:
             if (text := await keyboard.message(session, draft)) is None:
                 break
             if text.strip():
-                end = await session.run(UserMessage(text))
+                with keyboard.listening(self._printer.typing) if self._printer.live else contextlib.nullcontext():
+                    end = await session.run(UserMessage(text))
                 code = code or EXIT_CODES[end.outcome]
         if typed_in and session.agent.conversation.prompts:
             self._printer.note(f"Resume with: nlpilot --resume {session.agent.conversation.id}")

@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 import sys
+import time
 
 from rich.console import Console
 from rich.segment import Segment, Segments
@@ -10,14 +11,15 @@ from rich.segment import Segment, Segments
 from nlpilot_tui.config.themes import load_theme
 from nlpilot_tui.core import events
 from nlpilot_tui.core.messages import AssistantMessage, ToolResult
+from nlpilot_tui.core.text import one_line
 from nlpilot_tui.line.printer import Printer
 from nlpilot_tui.render.cards import MARGIN, DocumentCard, NoticeCard, PlanCard, ThinkingCard
 from nlpilot_tui.render.diff import diff_pieces
 from nlpilot_tui.render.documents import line_pieces
 from nlpilot_tui.render.markdown import MarkdownStream
 from nlpilot_tui.render.palette import Palette
-from nlpilot_tui.render.pieces import BLANK, Piece, draw
-from nlpilot_tui.render.rows import Row
+from nlpilot_tui.render.pieces import BLANK, Line, Piece, draw
+from nlpilot_tui.render.rows import Row, cells
 from nlpilot_tui.render.tool_card import ToolCard
 
 FRAME_SECONDS = 0.05
@@ -26,6 +28,8 @@ FRAME_SECONDS = 0.05
 class StyledPrinter(Printer):
     """What is final is printed once. Below it stands a preview of what is not, which each frame replaces."""
 
+    live = True
+
     def __init__(self, theme: str = "default") -> None:
         super().__init__()
         self._console = Console()
@@ -33,11 +37,19 @@ class StyledPrinter(Printer):
         self._reply: MarkdownStream | None = None
         self._thinking: ThinkingCard | None = None
         self._running: dict[str, ToolCard] = {}
-        self._preview_rows = 0
+        self._began: float | None = None  # the running turn
+        self._typing: list[Piece] = []
+        self._preview_widths: list[int] = []
         self._frame: asyncio.TimerHandle | None = None
 
     def handle(self, event: events.Event) -> None:
         match event:
+            case events.TurnStarted():
+                self._began = time.monotonic()
+            case events.TurnFinished():
+                self._began = None
+                self._end_reply()
+                super().handle(event)
             case events.ThinkingDelta(text):
                 self._thinking = self._thinking or ThinkingCard()
                 self._thinking.feed(text)
@@ -51,8 +63,13 @@ class StyledPrinter(Printer):
                 self._palette = Palette(load_theme(name), opaque=False)
             case _:
                 super().handle(event)
-        if self._frame is None and (self._reply or self._thinking or self._running):
-            self._frame = asyncio.get_running_loop().call_later(FRAME_SECONDS, self._draw_frame)
+        self._draw_within(FRAME_SECONDS)
+
+    def typing(self, text: str, queued: bool) -> None:
+        line = Line(one_line(text[-50:]), "", (("❯ queued: " if queued else "❯ ", "muted"),), clip=True)
+        self._typing = [line] if text else []
+        if self._frame:  # else a question is on the screen, and nothing may be drawn over it
+            self._draw_within(FRAME_SECONDS)
 
     def reply(self, text: str) -> None:
         self._end_thinking()
@@ -60,11 +77,7 @@ class StyledPrinter(Printer):
         self._reply.feed(text)
 
     def reply_finished(self, message: AssistantMessage) -> None:
-        self._end_thinking()
-        if self._reply:
-            self._reply.finish()
-            self._print([*self._reply.take_final(), BLANK])
-        self._reply = None
+        self._end_reply()
 
     def reply_discarded(self) -> None:
         if self._reply:
@@ -97,18 +110,34 @@ class StyledPrinter(Printer):
     def end_line(self) -> None:
         self._print([])
 
+    def _end_reply(self) -> None:
+        self._end_thinking()
+        if self._reply:
+            self._reply.finish()
+            self._print([*self._reply.take_final(), BLANK])
+        self._reply = None
+
     def _end_thinking(self) -> None:
         if thinking := self._thinking:
             self._thinking = None
             thinking.finish()
             self._print(thinking.pieces())
 
+    def _draw_within(self, seconds: float) -> None:
+        loop = asyncio.get_running_loop()
+        if self._began and not (self._frame and self._frame.when() <= loop.time() + seconds):
+            if self._frame:
+                self._frame.cancel()
+            self._frame = loop.call_later(seconds, self._draw_frame)
+
     def _draw_frame(self) -> None:
         final = self._reply.take_final() if self._reply else []
         cards = filter(None, [self._thinking, *self._running.values()])
-        self._print(
-            final, [*(self._reply.tail() if self._reply else ()), *(p for card in cards for p in card.pieces())]
-        )
+        preview = [*(self._reply.tail() if self._reply else ()), *(p for card in cards for p in card.pieces())]
+        seconds = time.monotonic() - (self._began or 0)
+        working = Line(f"Working, {int(seconds)}s. Ctrl+C cancels.", "muted", ((MARGIN, ""),), clip=True)
+        self._print(final, [*preview, working, *self._typing])
+        self._draw_within(1 - seconds % 1)
 
     def _print(self, final: list[Piece], preview: list[Piece] | None = None) -> None:
         if self._frame:
@@ -117,8 +146,10 @@ class StyledPrinter(Printer):
         width, height = shutil.get_terminal_size()
         # The cursor cannot go back above the top of the window, so the preview must fit in it.
         shown = draw((preview or [])[-height:], width - 1, self._palette)[2 - height :]
-        erase = f"\r\x1b[{self._preview_rows}A\x1b[J" if self._preview_rows else ""
-        self._preview_rows = len(shown)
+        # A window that has become narrower has wrapped the last preview again.
+        rows = sum(max(1, -(-each // width)) for each in self._preview_widths)
+        erase = f"\r\x1b[{rows}A\x1b[J" if rows else ""
+        self._preview_widths = [cells(row.plain) for row in shown]
         self.send(erase + self._as_text([*draw(final, width - 1, self._palette), *shown]), sys.stdout)
 
     def _as_text(self, rows: list[Row]) -> str:

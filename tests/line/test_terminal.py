@@ -1,6 +1,7 @@
 import json
 import os
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -10,6 +11,7 @@ from tests.support.terminal import Terminal
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 CREATE = Call("create", {"path": "a.txt", "content": "hello\n"})
+WAIT = Call("bash", {"command": "until [ -e go ]; do sleep 0.02; done"})
 
 
 def test_a_chat_with_markdown_an_approval_a_cancel_and_history(serve, project):
@@ -20,7 +22,9 @@ def test_a_chat_with_markdown_an_approval_a_cancel_and_history(serve, project):
     )
     with Terminal("--classic", *model_flags(server)) as terminal:
         terminal.wait_for("❯")
-        terminal.send("write\\\rit\r")
+        terminal.send("write\\\r")
+        terminal.wait_for(lambda: terminal.screen.cursor.x == 2 and "write" in terminal.text)
+        terminal.send("it\r")
         terminal.wait_for(lambda: server.requests)
         terminal.send("y\r")  # typed before the question, so it is no answer
         terminal.wait_for("[y]es")
@@ -55,3 +59,57 @@ def test_with_piped_input_approvals_come_from_the_terminal(serve, project):
     os.close(reading)
     assert "piped text" in json.dumps(server.requests[0].history) and "wrong name" in server.requests[1].results[0]
     assert not (project / "a.txt").exists()
+
+
+def test_typing_during_a_turn_is_shown_queued_and_kept_by_escape(serve):
+    server = serve(Reply(thinking="hm " * 999, rate=10), Reply(calls=[WAIT]), Reply("First."), Reply("Second."))
+    with Terminal("--classic", "-y", *model_flags(server)) as terminal:
+        terminal.wait_for("❯")
+        terminal.send("one\r")
+        terminal.wait_for("hm hm")
+        terminal.send("twx\x7fo\r")
+        terminal.wait_for("queued: two")
+        terminal.send("\x1b")
+        terminal.wait_for(lambda: "Cancelled." in terminal.text and terminal.text.rstrip().endswith("❯ two"))
+        assert "Working" not in terminal.text and len(server.requests) == 1
+        terminal.send("\r")
+        terminal.wait_for("until [ -e go ]")
+        terminal.send("three\r")
+        terminal.wait_for("queued: three")
+        Path("go").touch()
+        terminal.wait_for("Second.")
+    assert server.requests[-1].history[-1]["content"] == "three"
+
+
+def test_a_paste_without_brackets_is_one_draft(serve):
+    server = serve()
+    with Terminal("--classic", *model_flags(server)) as terminal:
+        terminal.wait_for("❯")
+        terminal.send("first\r\tsecond\r")
+        terminal.wait_for("second")
+        terminal.send("third\r")
+        terminal.wait_for("Done.")
+    assert [request.history[-1]["content"] for request in server.requests] == ["first\n\tsecond\nthird"]
+
+
+def test_headless_on_a_terminal_is_plain_and_takes_no_early_answer(serve, project):
+    with Terminal("--headless", "write", *model_flags(serve(Reply(calls=[CREATE]), Reply("Done.")))) as terminal:
+        terminal.send("y\r")
+        terminal.wait_for("yes (y), no (n)")
+        assert "was dropped" in terminal.text and not (project / "a.txt").exists()
+        terminal.send("y\r")
+        assert terminal.wait_for_exit() == 0
+    assert b"\x1b" not in terminal.output and terminal.output.count(b"+hello") == 1
+
+
+def test_closing_the_terminal_saves_the_session_and_ends_its_jobs(serve, project, home):
+    server = serve(Reply(calls=[Call("bash", {"command": "echo $$ > pid; exec sleep 600"})]))
+    with Terminal("--classic", "-y", *model_flags(server)) as terminal:
+        terminal.wait_for("❯")
+        terminal.send("remember this\r")
+        terminal.wait_for(lambda: (project / "pid").exists() and (project / "pid").read_text())
+        terminal.hang_up()
+        assert terminal.wait_for_exit() == 129
+    with pytest.raises(ProcessLookupError):
+        os.kill(int((project / "pid").read_text()), 0)
+    assert "remember this" in next(home.glob("**/sessions/*/*.jsonl")).read_text()

@@ -1,0 +1,105 @@
+"""Keys that come while no prompt is open, and pastes that come without brackets."""
+
+import asyncio
+import contextlib
+import os
+import re
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+from prompt_toolkit.input import Input
+from prompt_toolkit.input.typeahead import get_typeahead
+from prompt_toolkit.key_binding import KeyPress
+from prompt_toolkit.keys import Keys
+
+from nlpilot_tui.core.text import printable
+
+TYPING_PAUSE = 0.5
+ESCAPE_SECONDS = 0.1  # an escape that nothing follows for this long was the Escape key
+SEVERAL_LINES = re.compile(r"[\r\n][^\r\n]")
+
+
+def with_pastes(read_keys: Callable[[], list[KeyPress]]) -> Callable[[], list[KeyPress]]:
+    """Nobody types several lines in an instant, so such a burst becomes one paste."""
+
+    def read() -> list[KeyPress]:
+        keys: list[KeyPress] = []
+        while more := read_keys():
+            keys += more
+        text = "".join(key.data for key in keys)
+        if SEVERAL_LINES.search(text) and printable(text) == text.replace("\r", ""):
+            return [KeyPress(Keys.BracketedPaste, text)]
+        return keys
+
+    return read
+
+
+class Typeahead:
+    """What is typed during a turn is the next prompt, never the answer to a question that comes up meanwhile."""
+
+    def __init__(self, source: Input) -> None:
+        self._input = source
+        self._text = ""
+        self._entered = False
+        self._last_key = 0.0
+
+    def take(self) -> tuple[str, bool]:
+        """The text, and whether Enter asked for it to be sent."""
+        taken = self._text.removesuffix("\n"), self._entered
+        self._text, self._entered = "", False
+        return taken
+
+    @contextlib.contextmanager
+    def listening(self, show: Callable[[str, bool], None]) -> Iterator[None]:
+        """Take keys as they come, since the terminal's own echo would land in the middle of the reply."""
+        loop = asyncio.get_running_loop()
+        timer = loop.call_soon(lambda: receive(get_typeahead(self._input)))
+
+        def receive(keys: list[KeyPress]) -> None:
+            nonlocal timer
+            timer.cancel()
+            timer = loop.call_later(ESCAPE_SECONDS, escape)
+            self._add(keys)
+            show(self._text.removesuffix("\n"), self._entered)
+
+        def escape() -> None:
+            if self._input.flush_keys():
+                self._interrupt()
+
+        try:
+            with self._input.raw_mode(), self._input.attach(lambda: receive(self._input.read_keys())):
+                yield
+        finally:
+            timer.cancel()
+            show("", False)
+
+    async def pause(self, *, keep: bool) -> None:
+        """Wait until the typing stops. It may have been meant for the question, so it is no longer sent unseen."""
+        before = self._text
+        with self._input.raw_mode():
+            self._add([*get_typeahead(self._input), *self._input.read_keys()])
+            while time.monotonic() - self._last_key < TYPING_PAUSE:
+                await asyncio.sleep(ESCAPE_SECONDS)
+                self._add(self._input.read_keys())
+        self._text, self._entered = self._text if keep else before, False
+
+    def _add(self, keys: list[KeyPress]) -> None:
+        for key in keys:
+            if key.key == Keys.ControlC:
+                self._interrupt()
+            elif key.key == Keys.ControlZ and sys.platform != "win32":
+                with self._input.cooked_mode():
+                    os.kill(0, signal.SIGTSTP)  # the whole group, as the terminal would
+            elif key.key != Keys.CPRResponse:
+                self._last_key = time.monotonic()
+                self._entered = key.key in (Keys.Enter, Keys.ControlJ)
+                if key.key in (Keys.Backspace, Keys.ControlU):
+                    self._text = self._text[:-1] if key.key == Keys.Backspace else ""
+                else:
+                    self._text += printable(re.sub(r"\r\n?", "\n", key.data))
+
+    def _interrupt(self) -> None:
+        self._entered = False
+        signal.raise_signal(signal.SIGINT)
