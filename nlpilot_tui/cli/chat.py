@@ -7,6 +7,7 @@ import sys
 import threading
 
 import click
+from msgspec.structs import replace
 
 from nlpilot_tui.cli.common import options_from_flags
 from nlpilot_tui.cli.flags import given_flags
@@ -28,7 +29,9 @@ def converse(task: str = "", *, errand: bool = False) -> int:
     first = None
     if task or unattended:
         answers_on_stdin = (headless or errand) and not unattended
-        first = _first_message(" ".join(filter(None, [flags.get("prompt"), task])), attach=not answers_on_stdin)
+        words = " ".join([flags.get("prompt", ""), task]).strip()
+        first = _first_message(words, attach=not answers_on_stdin)
+        options = replace(options, one_task=True)
 
     if not (unattended or headless or silent) and (errand or not first or flags.get("tui")) and _wants_full_screen():
         from nlpilot_tui.tui.app import run

@@ -7,6 +7,7 @@ from typing import Any, TypeVar, get_args
 import click
 from click.core import ParameterSource
 
+from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.modes import MODES
 from nlpilot_tui.core.provider import Effort
 
@@ -24,8 +25,26 @@ def given_flags() -> dict[str, Any]:
 
 def _collect(context: click.Context, flag: click.Parameter, value: Any) -> None:
     if context.get_parameter_source(flag.name or "") in (ParameterSource.COMMANDLINE, ParameterSource.ENVIRONMENT):
+        try:
+            _check(flag.name, value)
+        except NlpilotError as error:
+            raise click.UsageError(str(error), context) from error
         flags = context.meta.setdefault("flags", {})
         flags[flag.name] = [*flags.get(flag.name, ()), *value] if flag.multiple else value
+
+
+def _check(name: str | None, value: Any) -> None:
+    """A value that can never work is wrong usage, which has an exit code of its own."""
+    if name == "provider":
+        from nlpilot_tui.config.providers import find_provider
+
+        find_provider(value)
+    elif name in ("allow_tools", "deny_tools"):
+        from nlpilot_tui.policy.rules import parse_rules
+
+        parse_rules(value)
+    elif name == "resume" and not value.strip():
+        raise NlpilotError("--resume needs a session's id or name.")
 
 
 def _flag(*names: str, help: str, **options: Any) -> click.Option:

@@ -1,6 +1,8 @@
 """The `nlpilot` command."""
 
 import importlib
+import os
+import re
 import sys
 
 import click
@@ -16,6 +18,8 @@ COMPLETION_HELP = """\b
 Shell completion (for zsh or fish, put its name in place of bash):
   eval "$(_NLPILOT_COMPLETE=bash_source nlpilot)"
 """
+# No flag has a space in its name, so "- fix this" and "--force is ignored" are tasks.
+DASHED_TASK = re.compile(r"-(?!p\S)[^=\s]*\s")
 
 
 class Root(click.Group):
@@ -31,10 +35,16 @@ class Root(click.Group):
         command: click.Command = getattr(importlib.import_module(f"nlpilot_tui.cli.{module}"), function)
         return command
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if SUBCOMMANDS.keys().isdisjoint(args):
+            args = [f" {word}" if DASHED_TASK.match(word) else word for word in args]
+        return super().parse_args(ctx, args)
+
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        command = self.get_command(ctx, args[0])
+        # After -p, every word is part of the task: `-p please update` must not update nlpilot.
+        command = None if "prompt" in ctx.meta.get("flags", {}) else self.get_command(ctx, args[0])
         return (args[0], command, args[1:]) if command else ("TASK", task, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
@@ -86,6 +96,9 @@ def help_(names: tuple[str, ...]) -> None:
 
 
 def main() -> None:
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:  # closed, as some schedulers leave it
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="replace")  # type: ignore[union-attr]
     try:

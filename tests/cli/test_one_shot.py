@@ -100,3 +100,23 @@ def test_a_signal_ends_the_command_and_saves_the_session(serve, project, home, n
     with pytest.raises(ProcessLookupError):
         os.kill(int((project / "pid").read_text()), 0)
     assert '"cancelled"' in next(home.rglob("sessions/*/*.jsonl")).read_text()
+
+
+@pytest.mark.parametrize("words", [("-p", "please", "keys"), ("-p", "- fix this"), ("--force is ignored",)])
+def test_a_task_may_hold_a_command_name_or_begin_with_a_dash(serve, words):
+    server = serve()
+    assert nlpilot(*model_flags(server), *words).stdout == "Done.\n"
+    assert server.requests[0].history[-1]["content"] == " ".join(words).removeprefix("-p ")
+
+
+@pytest.mark.parametrize("flag", ["--provider=nope", "--deny-tool=bash(", "--resume="])
+def test_a_value_that_can_never_work_is_wrong_usage(flag):
+    done = nlpilot("-p", "hi", flag)
+    assert done.returncode == 2 and len(done.stderr.splitlines()) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="uses /dev/full")
+def test_an_answer_that_could_not_be_written_is_a_failure_and_a_closed_stdin_is_not(serve):
+    script = ["sh", "-c", '"$@" <&- >/dev/full', "sh", *NLPILOT, "-p", "hi", *model_flags(serve())]
+    done = subprocess.run(script, capture_output=True, text=True)
+    assert done.returncode == 1 and "could not be written" in done.stderr
