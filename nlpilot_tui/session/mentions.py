@@ -11,7 +11,8 @@ from nlpilot_tui.agent.agent import Agent
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.events import Notice
 from nlpilot_tui.core.messages import Attachment, Image, UserMessage
-from nlpilot_tui.workspace.files import image_of
+from nlpilot_tui.tools.support.reading import note_seen
+from nlpilot_tui.workspace.files import as_utf8, image_of
 
 MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
 MOST_BYTES = 20_000_000
@@ -51,12 +52,14 @@ def _attach(agent: Agent, path: Path) -> Attachment | Image:
         return Attachment(f"{name}/", "\n".join(entries[:MOST_ENTRIES] + ["…"] * (len(entries) > MOST_ENTRIES)))
     if not path.is_file() or path.stat().st_size > MOST_BYTES:
         raise NlpilotError(f"Only ordinary files of up to {MOST_BYTES // 10**6} MB can be.")
-    data = path.read_bytes()
+    data = as_utf8(path.read_bytes())
     if image := image_of(data, name):
         return image
     if b"\0" in data:
         raise NlpilotError("It is neither text nor an image.")
     text = agent.redactor.keys(data[: agent.settings.view_bytes].decode("utf-8-sig", "replace"))
-    if len(data) > agent.settings.view_bytes:
+    if len(data) <= agent.settings.view_bytes:
+        note_seen(agent.toolbox.context, path, data)
+    else:
         text += f"\n[Cut at line {text.count(chr(10)) + 1:,} of a {len(data):,}-byte file; view the rest.]"
     return Attachment(name, text)

@@ -8,9 +8,7 @@ from nlpilot_tui.agent.feature import Step
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.messages import ToolCall
 from nlpilot_tui.core.tool import Grant
-from nlpilot_tui.tools.bash import bash
-
-TIMEOUT_SECONDS = 3600
+from nlpilot_tui.tools.bash import MOST_SECONDS, bash
 
 
 async def run_user_command(agent: Agent, command: str) -> None:
@@ -19,8 +17,10 @@ async def run_user_command(agent: Agent, command: str) -> None:
         raise NlpilotError("Type a command after the !, as in !git status.")
     if agent.settings.dry_run:
         raise NlpilotError("Nothing runs under --dry-run.")
-    call = ToolCall(f"user_{secrets.token_hex(6)}", bash.name, {"command": command, "timeout": TIMEOUT_SECONDS})
+    call = ToolCall(f"user_{secrets.token_hex(6)}", bash.name, {"command": command, "timeout": MOST_SECONDS})
     action = await bash.bind(agent.toolbox.context).prepare(call)
+    for path in (await agent.gate.assess(action)).secrets:
+        agent.redactor.learn(path)  # so that what `!cat .env` shows is not stored
     execution = Execution(agent, call)
     execution.announce(action.title)
     try:

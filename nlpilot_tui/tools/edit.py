@@ -32,7 +32,7 @@ async def edit(context: ToolContext, args: Edit, _call: ToolCall) -> Action:
         if before is None:
             raise not_found(context.workspace, path)
         if is_binary(before):
-            raise ToolError(f"{name} is binary or UTF-16. Change it with a command.")
+            raise ToolError(f"{name} is binary. Change it with a command.")
         if args.old_string == args.new_string:
             raise ToolError("old_string and new_string are the same.")
         text = before.decode(errors="surrogateescape")

@@ -6,6 +6,8 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from nlpilot_tui.core.errors import ToolError
 from nlpilot_tui.core.messages import ToolCall
 from nlpilot_tui.core.text import count
@@ -39,6 +41,7 @@ async def grep(context: ToolContext, args: Grep, _call: ToolCall) -> Action:
     """Search file contents with a regex. Skips ignored files."""
     workspace = context.workspace
     target = workspace.locate(args.path)
+    args = replace(args, glob=ripgrep.meant(args.glob, workspace.root))
     if "\0" in args.pattern + args.glob:
         raise ToolError("A pattern cannot hold a NUL character. Write it as \\x00.")
 
@@ -71,7 +74,7 @@ async def grep(context: ToolContext, args: Grep, _call: ToolCall) -> Action:
 
 
 async def _search(args: Grep, target: Path) -> tuple[process.Finished, str]:
-    argv = [*ripgrep.argv(args.glob), "--crlf", f"--regexp={args.pattern}"]
+    argv = [*ripgrep.argv(args.glob), "--crlf"]
     if args.filenames_only:
         argv.append("--files-with-matches")
     else:
@@ -79,15 +82,20 @@ async def _search(args: Grep, target: Path) -> tuple[process.Finished, str]:
         argv += [f"--max-columns={LINE_BYTES}", "--max-columns-preview"]
     argv += ["--ignore-case"] * args.ignore_case + ["--multiline"] * ("\n" in args.pattern or "\\n" in args.pattern)
 
-    async def search(*more: str) -> process.Finished:
+    async def search(pattern: str, *more: str) -> process.Finished:
         folder = target if target.is_dir() else target.parent
-        return await process.run([*argv, *more, target], cwd=folder, timeout=SECONDS, limit=OUTPUT_BYTES)
+        words = [*argv, *more, f"--regexp={pattern}"]
+        return await process.run([*words, target], cwd=folder, timeout=SECONDS, limit=OUTPUT_BYTES)
 
-    found = await search()
+    found = await search(args.pattern)
+    if found.code == 1 and "\\|" in args.pattern:  # as grep(1) spells "or"
+        either = await search(args.pattern.replace("\\|", "|").strip("|"))
+        if either.code == 0:
+            return either, "\n[Nothing matched a literal |, so \\| was read as “or”.]"
     if found.code != 2 or found.stdout or not found.stderr:
         return found, ""
     # Models often mean `call(` as it stands.
-    literal = await search("--fixed-strings")
+    literal = await search(args.pattern, "--fixed-strings")
     if literal.code != 0:
         raise ToolError(found.errors.strip()[:1000])
     return literal, "\n[Not a valid regex, so it was searched for as plain text.]"

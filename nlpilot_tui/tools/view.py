@@ -14,12 +14,22 @@ from nlpilot_tui.core.tool import Action, Grant, Output
 from nlpilot_tui.tools.base import Arguments, ToolContext, tool
 from nlpilot_tui.tools.support.listing import tree
 from nlpilot_tui.tools.support.reading import buffered, not_found, note_seen
-from nlpilot_tui.workspace.files import MOST_IMAGE_BYTES, SNIFFED, image_of, image_type, is_binary, open_regular
+from nlpilot_tui.workspace.files import (
+    MOST_IMAGE_BYTES,
+    SNIFFED,
+    UTF16,
+    as_utf8,
+    image_of,
+    image_type,
+    is_binary,
+    open_regular,
+)
 
 LEAST_LINES = 80  # a model that reads in sips pays for a request each time
 LINE_BYTES = 20_000
 NOTE_BYTES = 300
 CHUNK = 1 << 16
+MOST_UTF16_BYTES = 20_000_000
 QUICK_BYTES = 500_000  # smaller files are read whole; larger ones stream in a thread
 COUNTED_BYTES = 100_000_000  # in larger files the number of lines is not worth the wait
 SIGNATURES = {
@@ -28,8 +38,7 @@ SIGNATURES = {
     b"\x1f\x8b": "gzip data",
     b"\x7fELF": "an ELF program",
     b"SQLite format 3": "an SQLite database",
-    codecs.BOM_UTF16_LE: "UTF-16 text",
-    codecs.BOM_UTF16_BE: "UTF-16 text",
+    **dict.fromkeys(UTF16, "UTF-16 text, damaged or too large to read"),
 }
 
 
@@ -42,7 +51,7 @@ class View(Arguments, frozen=True):
 
 @tool
 async def view(context: ToolContext, args: View, _call: ToolCall) -> Action:
-    """Read a file, as `number|text` lines, or an image."""
+    """Read a page of a file, as `number|text` lines, or an image."""
     workspace = context.workspace
     path = workspace.locate(args.path)
     name = workspace.display(path)
@@ -56,11 +65,14 @@ async def view(context: ToolContext, args: View, _call: ToolCall) -> Action:
         with open_regular(path) if content is None else io.BytesIO(content) as file:
             size = os.fstat(file.fileno()).st_size if content is None else len(content)
             start = file.read(QUICK_BYTES)
+            whole = len(start) < QUICK_BYTES
+            if start[:2] in UTF16 and size <= MOST_UTF16_BYTES:
+                start, whole = as_utf8(start + file.read()), True
             if image_type(start) or is_binary(start) or start.startswith(b"%PDF"):
                 return _not_text(start + file.read(MOST_IMAGE_BYTES), name, size)
-            if len(start) == QUICK_BYTES:
+            if not whole:
                 return Output((await asyncio.to_thread(_page, file, size, args, context.settings))[0])
-        text, first, last = _page(io.BytesIO(start), size, args, context.settings)
+        text, first, last = _page(io.BytesIO(start), len(start), args, context.settings)
         note_seen(context, path, start, first, last)
         return Output(text)
 

@@ -7,7 +7,7 @@ import itertools
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
-from nlpilot_tui.workspace.files import is_binary
+from nlpilot_tui.workspace.files import as_utf8, encoded_like, is_binary
 
 Lines = Sequence[bytes]
 Hunk = list[tuple[str, int, int, int, int]]
@@ -38,15 +38,15 @@ def without_hunks(before: bytes | None, after: bytes, rejected: Collection[int])
     for number, hunk in reversed(list(enumerate(_hunks(old, new)))):
         if number in rejected:
             new[hunk[0][3] : hunk[-1][4]] = old[hunk[0][1] : hunk[-1][2]]
-    return b"".join(new)
+    return encoded_like(after, b"".join(new))
 
 
 def _is_binary(*sides: bytes | None) -> bool:
-    return any(is_binary(side or b"") for side in sides)
+    return any(is_binary(as_utf8(side or b"")) for side in sides)
 
 
 def _lines(data: bytes | None) -> list[bytes]:
-    return io.BytesIO(data or b"").readlines()
+    return io.BytesIO(as_utf8(data or b"")).readlines()
 
 
 def _show(hunk: Hunk, old: Lines, new: Lines) -> Iterator[str]:

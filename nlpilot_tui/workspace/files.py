@@ -1,6 +1,7 @@
 """Read and write the user's files without hanging on one, or leaving one half written."""
 
 import base64
+import codecs
 import contextlib
 import errno
 import os
@@ -23,6 +24,7 @@ IMAGES = {
 }
 SPECIAL = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a named pipe (FIFO)", stat.S_IFSOCK: "a socket"}
 SNIFFED = 8192
+UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 def open_regular(path: Path) -> BinaryIO:
@@ -35,6 +37,20 @@ def open_regular(path: Path) -> BinaryIO:
 
 def is_binary(data: bytes) -> bool:
     return b"\0" in data[:SNIFFED]
+
+
+def as_utf8(data: bytes) -> bytes:
+    """Whole UTF-16 text, as Windows programs save it, in UTF-8 with its mark. Anything else is left as it is."""
+    with contextlib.suppress(KeyError, UnicodeError):
+        return data.decode(UTF16[data[:2]]).encode()
+    return data
+
+
+def encoded_like(original: bytes, data: bytes) -> bytes:
+    """The reverse of `as_utf8(original)`."""
+    if as_utf8(original) == original:
+        return data
+    return original[:2] + data.decode("utf-8-sig", "replace").encode(UTF16[original[:2]])
 
 
 def image_type(data: bytes) -> str | None:

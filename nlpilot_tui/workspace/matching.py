@@ -17,6 +17,7 @@ ALIKE = {
     **dict.fromkeys(" \u00a0", "[ \u00a0]"),
     "\ufffd": "[\ufffd\udc80-\udcff]",
 }
+NUMBERED = re.compile(r"(?:\d+\|.*(?:\n|\Z))+")
 NEAREST_LINES = 30
 MOST_COMPARED = 20_000  # lines, in looking for the nearest
 
@@ -30,6 +31,13 @@ def replace(text: str, old: str, new: str, *, everywhere: bool = False) -> tuple
         if first := pattern.search(text):
             break
     else:
+        if NUMBERED.fullmatch(old):
+            raise ToolError("old_string was not found. Leave out the `number|` that view puts before each line.")
+        if old.strip() and old.endswith("\n") and not text.endswith("\n"):
+            # `view` does not show that the last line has no ending.
+            ending = _ending_near(text, len(text))
+            changed, places, same = replace(text + ending, old, new, everywhere=everywhere)
+            return changed.removesuffix(ending), places, same
         raise ToolError(f"old_string was not found.{_nearest(text, old)}")
     if not everywhere:
         _require_unique(pattern, first, text)
@@ -149,7 +157,7 @@ class _Indents:
 
 
 def _nearest(text: str, old: str) -> str:
-    lines, wanted = _lines(text), [line.strip() for line in _lines(old.strip())]
+    lines, wanted = _lines(text.rstrip("\r\n")), [line.strip() for line in _lines(old.strip())]
     places = {line: offset for offset, line in enumerate(wanted) if len(line) > 3}
     votes = Counter(at - places[line.strip()] for at, line in enumerate(lines) if line.strip() in places)
     if votes:

@@ -32,6 +32,14 @@ def program() -> str:
     return found
 
 
+def meant(glob: str, root: Path) -> str:
+    """Models also write globs from the top of the disk, and as lists: `*.py,*.ts`."""
+    glob = glob.strip().removeprefix(root.as_posix().rstrip("/") + "/")
+    if "," in glob and "{" not in glob and not glob.startswith("!"):
+        return "{" + ",".join(part.strip() for part in glob.split(",")) + "}"
+    return glob
+
+
 def argv(glob: str = "") -> list[str]:
     """The start of a command line. It narrows by the glob's last part only, so check results with `matcher`."""
     words = [program(), *WALK, *(f"--glob=!{name}" for name in SKIPPED)]

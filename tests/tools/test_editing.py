@@ -8,6 +8,7 @@ from msgspec.structs import replace as changed
 
 from nlpilot_tui.core.errors import ToolError
 from nlpilot_tui.core.tool import Grant
+from nlpilot_tui.workspace.diff import without_hunks
 from nlpilot_tui.workspace.matching import replace
 from tests.support.model_server import Call, Reply
 
@@ -186,3 +187,32 @@ async def test_neither_a_link_nor_a_miss_gets_past_the_gate(start, project):
     await driver.send("go")
     assert [result.status for result in driver.results] == ["denied"] * 5
     assert not any("private = 1" in result.text for result in driver.results)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+async def test_utf16_is_read_as_text_and_keeps_its_encoding(use, project, encoding):
+    file = project / "a.ps1"
+    file.write_bytes("\ufeffé = 1\r\n😀\r\n".encode(encoding))
+    assert (await use("view", path="a.ps1")).text == "1|é = 1\n2|😀"
+    assert "+é = 2" in (await use("edit", path="a.ps1", old_string="= 1", new_string="= 2")).diff.replace("\ufeff", "")
+    before = file.read_bytes()
+    assert before == "\ufeffé = 2\r\n😀\r\n".encode(encoding)
+    await use("create", path="a.ps1", content="new\n")
+    assert file.read_bytes() == "\ufeffnew\r\n".encode(encoding)
+    assert without_hunks(before, file.read_bytes(), {0}) == before
+
+
+def test_a_last_line_without_an_ending_matches_and_stays_so():
+    assert replace("a\r\nb", "b\n", "c\nd\n")[0] == "a\r\nc\r\nd"
+
+
+def test_line_numbers_copied_from_view_are_named_as_the_mistake():
+    with pytest.raises(ToolError, match="Leave out"):
+        replace("a\nb\n", "1|a\n2|b", "c")
+
+
+async def test_a_file_attached_whole_has_been_seen(start, project):
+    (project / "a.txt").write_text("old\n")
+    write = Reply(calls=[Call("create", {"path": "a.txt", "content": "new\n"})])
+    await (await start(write, Reply("Done."), mode="autopilot")).send("rewrite @a.txt")
+    assert (project / "a.txt").read_text() == "new\n"

@@ -129,3 +129,13 @@ async def test_list_goes_two_levels_down_unless_given_a_glob(use, project):
 async def test_a_long_listing_gets_shallower(use, project):
     write(project, dict.fromkeys([*(f"big/{'x' * 90}{n}" for n in range(100)), "last"], ""))
     assert (await use("list")).text == "big/ (100 files)\nlast"
+
+
+async def test_globs_and_alternatives_work_as_models_write_them(use, project):
+    (project / "src").mkdir()
+    for name in ("src/a.py", "src/b.ts", "c.md"):
+        (project / name).write_text(f"in {name[-2:]}\n")
+    for glob in ("*.py,*.ts", "src/*.py, src/*.ts", f"{project.as_posix()}/src/*"):
+        assert (await use("list", glob=glob)).text == "src/a.py\nsrc/b.ts"
+        assert (await use("grep", pattern="in", glob=glob, filenames_only=True)).text == "src/a.py\nsrc/b.ts"
+    assert (await use("grep", pattern=r"md\|py", filenames_only=True)).text.startswith("c.md\nsrc/a.py\n[")

@@ -10,12 +10,12 @@ from nlpilot_tui.core.tool import Action, FileChange, Grant, Output
 from nlpilot_tui.tools.base import ToolContext
 from nlpilot_tui.tools.support.reading import buffered, note_seen, unseen_lines
 from nlpilot_tui.workspace import diff
-from nlpilot_tui.workspace.files import open_regular, write_file
+from nlpilot_tui.workspace.files import as_utf8, encoded_like, open_regular, write_file
 from nlpilot_tui.workspace.workspace import Workspace
 
 MOST_BYTES = 20_000_000
 QUICK_BYTES = 100_000  # smaller files are not worth a thread
-# From a file's content, or None, to its new content and what to tell the model. Raises `ToolError`.
+# From a file's content in UTF-8, or None, to its new content and what to tell the model. Raises `ToolError`.
 Proposal = Callable[[bytes | None], tuple[bytes, str]]
 
 
@@ -25,7 +25,9 @@ async def change_action(context: ToolContext, path: Path, propose: Proposal) -> 
     try:
         before, _ = await _current(workspace, path)
         large = len(before or b"") > QUICK_BYTES
-        after, summary = await asyncio.to_thread(propose, before) if large else propose(before)
+        text = before and as_utf8(before)
+        after, summary = await asyncio.to_thread(propose, text) if large else propose(text)
+        after = encoded_like(before or b"", after)
         if before is not None and path.exists() and not os.access(path, os.W_OK):
             raise ToolError(f"{name} is read-only.")
     except (ToolError, OSError) as error:
@@ -48,8 +50,8 @@ async def change_action(context: ToolContext, path: Path, propose: Proposal) -> 
                 write_file(path, granted)
         except OSError as error:
             raise ToolError(f"{name} could not be written ({error.strerror or error}). It is as it was.") from error
-        if granted == after and not unseen_lines(context, path, before or b""):
-            note_seen(context, path, granted)
+        if granted == after and not unseen_lines(context, path, text or b""):
+            note_seen(context, path, as_utf8(granted))
         shown = await asyncio.to_thread(diff.unified, before, granted, name) if large else None
         return Output(summary, diff=shown or diff.unified(before, granted, name))
 
