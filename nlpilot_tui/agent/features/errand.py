@@ -1,0 +1,186 @@
+"""`nlpilot do`: the same loop, with each command explained and put to the user, and a bounded recovery."""
+
+import itertools
+import time
+from typing import Annotated, Literal
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from nlpilot_tui.agent.feature import AskModel, Feature, RunTool, Step
+from nlpilot_tui.agent.features.history import result_of
+from nlpilot_tui.agent.features.plans import Plans
+from nlpilot_tui.core.errors import Denied, Outcome, TurnStopped
+from nlpilot_tui.core.events import Notice, Shown
+from nlpilot_tui.core.messages import AssistantMessage, ToolCall, ToolResult, UserMessage
+from nlpilot_tui.core.modes import Tier
+from nlpilot_tui.core.text import columns, count, one_line
+from nlpilot_tui.core.tool import Action, Output, Tool
+from nlpilot_tui.tools import bash as plain
+from nlpilot_tui.tools.base import tool
+
+MOST_RECOVERIES = 3
+LOW_CONFIDENCE = 0.75
+PROMPT = """\
+This is a shell errand. First create a plan of one to five tasks, without filler; the user approves it.
+Then make one bash call a task, rated honestly; that ticks the task. Use no interactive programs.
+For a commit, run `git commit` with no message unless the user gave one: nlpilot drafts it.
+End with the result in a few lines."""
+RECOVER = "Say why it failed. Then create a plan with the revised remaining tasks, or stop if it cannot be done."
+SKIPPED = "Skipped, since an earlier step failed or was refused."
+# The model can go on after these: the user has said what they want instead, or only a look was refused.
+WITH_A_REASON = "The user denied this: "
+NOT_STEPS = ("plan", "view", "grep", "list")
+ENDINGS: dict[Outcome, str] = {"finished": "Done in", "failed": "Failed after", "cancelled": "Cancelled after"}
+
+
+class RatedCommand(plain.Bash, frozen=True):
+    task: Annotated[int, Meta(description="the plan's task that it completes, from 1; else 0")] = 0
+    explanation: Annotated[str, Meta(description="one plain sentence")] = ""
+    risk: Literal["low", "medium", "high"] | None = None
+    reversible: bool | None = None
+    confidence: Annotated[float | None, Meta(description="0 to 1")] = None
+
+
+@tool
+async def bash(errand: "Errand", args: RatedCommand, call: ToolCall) -> Action:
+    """Run a command in a fresh shell, with no stdin. Use background for servers."""
+    agent = errand.agent
+    if "commit" in args.command and not errand.halted():
+        from nlpilot_tui.agent.commits import with_commit_messages
+
+        args = replace(args, command=await with_commit_messages(agent, args.command))
+    action = await plain.bash.function(agent.toolbox.context, args, call)
+    judged = (await agent.gate.assess(action)).tier
+    action = replace(action, detail=_rating(args, judged), alone=True)
+    if args.risk == "high" or args.reversible is False:
+        reason = "The model rates it as high risk." if args.risk == "high" else "The model says it cannot be undone."
+        return replace(action, tier=Tier.DANGEROUS, reason=reason)
+    # Even a command that only reads is a step to approve, provided that an answer could let it run.
+    return replace(action, tier=Tier.CHANGING) if agent.channel.interactive and agent.gate.mode != "plan" else action
+
+
+class Errand(Feature):
+    order = 90  # last, since `after_turn` may raise
+    _began = 0.0
+    _failures = 0
+    _unmended: Tier | None = None  # the tier of the last step, if it failed and nothing has made up for it
+
+    @property
+    def active(self) -> bool:
+        return self.agent.services.options.errand
+
+    async def prompt(self) -> str:
+        return PROMPT if self.active else ""
+
+    async def tools(self) -> list[Tool]:
+        if not self.active:
+            return []
+        rated = bash.bind(self)
+        # Asked for, but not insisted on: a command that comes without them is shown as unrated.
+        required = ["command", "task", "explanation", "risk", "reversible", "confidence"]
+        rated.spec = replace(rated.spec, parameters={**rated.spec.parameters, "required": required})
+        return [rated]
+
+    async def before_turn(self, message: UserMessage) -> UserMessage:
+        self._began, self._failures, self._unmended = time.monotonic(), 0, None
+        self._ran: list[tuple[str, ...]] = []
+        self._turned_down = False
+        return message
+
+    async def around_request(self, proceed: AskModel) -> AssistantMessage:
+        if self.active:
+            refusals = self._refusals()
+            if final := next((text for text in refusals if not text.startswith(WITH_A_REASON)), None):
+                why = "" if final.startswith("The user") else f" {final}"
+                raise TurnStopped(f"A step was refused, so the errand stops here.{why}", "refused")
+            self._turned_down |= bool(refusals)
+            if self._failures > MOST_RECOVERIES:
+                raise TurnStopped(
+                    f"Gave up after {MOST_RECOVERIES} attempts to recover. See the output above.", "failed"
+                )
+        return await proceed()
+
+    async def screen_call(self, call: ToolCall, action: Action) -> None:
+        if not self.active:
+            return
+        if self.halted():
+            raise Denied(SKIPPED)
+        agent = self.agent
+        asks = agent.channel.interactive and agent.gate.mode == "agent" and not agent.settings.dry_run
+        if call.name == "bash" and not asks:
+            agent.emit(Notice(agent.redactor.keys(action.detail)))
+
+    async def around_tool(self, step: Step, proceed: RunTool) -> Output:
+        if not self.active or (step.grant.read_only and not step.action.command):
+            return await proceed()
+        began, result = time.monotonic(), "stopped"
+        tier = (await self.agent.gate.assess(replace(step.action, tier=Tier.READ_ONLY))).tier
+        unmended, self._unmended = self._unmended, tier
+        try:
+            output = await proceed()
+            result = result_of(output) if step.action.command or output.failed else "ok"
+        finally:
+            title = step.action.command or f"{step.call.name} {step.action.title}"
+            self._ran.append((result, f"{time.monotonic() - began:.1f} s", one_line(self.agent.redactor.keys(title))))
+        ticked = self._tick(step.call, failed=output.failed)
+        if output.failed:
+            self._failures += 1
+            self._unmended = max(tier, unmended or tier)
+            return replace(output, text=f"{output.text}\n[{RECOVER}]")
+        # A look at what went wrong does not mend a change that failed.
+        self._unmended = None if tier or ticked or not unmended else unmended
+        self._turned_down = False
+        return output
+
+    async def after_turn(self, outcome: Outcome) -> None:
+        if not self.active or not self._began:
+            return
+        plan = self.agent.feature(Plans).current
+        stop = None
+        if outcome == "finished" and not self.agent.settings.dry_run and self.agent.gate.mode != "plan":
+            if self._unmended is not None or (plan and any(task.state == "failed" for task in plan.tasks)):
+                stop = TurnStopped("The errand is not done: its last step failed.", "failed")
+            elif self._turned_down or (plan and plan.status == "draft"):
+                stop = TurnStopped("The errand is not done: it was refused.", "refused")
+        ending = ENDINGS.get(stop.outcome if stop else outcome, "Stopped after")
+        title = f"{ending} {time.monotonic() - self._began:.1f} s: {count(len(self._ran), 'step')} ran"
+        self.agent.emit(Shown(title + " (dry run)" * self.agent.settings.dry_run, columns(self._ran), aside=True))
+        if stop:
+            raise stop
+
+    def halted(self) -> bool:
+        """Whether a step of the latest reply has failed or was refused. Those after it counted on its success."""
+        failed = (each for each in self._latest_results() if each.status == "error" and each.name not in NOT_STEPS)
+        return any(failed) or bool(self._refusals())
+
+    def _refusals(self) -> list[str]:
+        if self.agent.settings.dry_run or self.agent.gate.mode == "plan" or self.agent.feature(Plans).waiting:
+            return []
+        denied = (each for each in self._latest_results() if each.status == "denied" and each.name not in NOT_STEPS)
+        return [each.text for each in denied if each.text != SKIPPED]
+
+    def _latest_results(self) -> list[ToolResult]:
+        newest_first = reversed(self.agent.conversation.messages)
+        since = itertools.takewhile(lambda each: not isinstance(each, AssistantMessage | UserMessage), newest_first)
+        return [each for each in since if isinstance(each, ToolResult)]
+
+    def _tick(self, call: ToolCall, *, failed: bool) -> bool:
+        plans, number = self.agent.feature(Plans), str(call.args.get("task"))
+        tasks = len(plans.current.tasks) if plans.current and not plans.waiting else 0
+        if known := number.isdecimal() and 0 < int(number) <= tasks:
+            plans.mark(int(number), "failed" if failed else "done")
+        return known
+
+
+def _rating(args: RatedCommand, judged: Tier) -> str:
+    """What the model says of its command. Its risk is never shown lower than the policy's."""
+    risk = "high" if judged >= Tier.DANGEROUS else args.risk or "unrated"
+    reversible = {True: "yes", False: "no", None: "unknown"}[args.reversible]
+    confidence = "unknown"
+    if args.confidence is not None:
+        share = min(1, max(0, args.confidence / 100 if args.confidence > 1 else args.confidence))
+        confidence = f"{share:.0%}" + " (low: check the command)" * (share < LOW_CONFIDENCE)
+    return (
+        f"{one_line(args.explanation, 400)}\nRisk: {risk}. Reversible: {reversible}. Confidence: {confidence}.".strip()
+    )

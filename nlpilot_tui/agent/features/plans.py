@@ -1,0 +1,174 @@
+"""The `plan` tool: a checklist which, where someone can approve it, holds back every change until they have."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
+from msgspec.structs import replace
+
+from nlpilot_tui.agent.feature import AskModel, Feature
+from nlpilot_tui.core.errors import Denied, ToolError, TurnStopped
+from nlpilot_tui.core.events import Notice, PlanChanged, Shown
+from nlpilot_tui.core.messages import AssistantMessage, ToolCall, UserMessage
+from nlpilot_tui.core.plan import Plan, Task, TaskState
+from nlpilot_tui.core.questions import Approval, Decision
+from nlpilot_tui.core.text import count, one_line, printable
+from nlpilot_tui.core.tool import Action, Grant, Output, Tool
+from nlpilot_tui.policy.approval import denial
+from nlpilot_tui.tools.base import Arguments, tool
+
+MOST_TASKS = 50
+MOST_CHARS = 20_000
+OPEN: tuple[TaskState, ...] = ("pending", "in_progress")
+WAITING = "The plan waits for the user, who runs it with /implement or drops it with /discard."
+GO_ON = "Work through it. Mark each finished task in the same reply as your next calls."
+
+
+class PlanArguments(Arguments, frozen=True):
+    action: Literal["create", "update"]
+    goal: str = ""
+    approach: str = ""
+    tasks: list[str] = []
+    task: Annotated[int, Meta(description="from 1")] = 0
+    state: Literal["in_progress", "done", "failed", "skipped"] = "done"
+    note: str = ""
+
+
+@tool
+async def plan(plans: "Plans", args: PlanArguments, call: ToolCall) -> Action:
+    """For large tasks and in plan mode: create (or revise) a plan with goal, approach and tasks before changing
+    anything. Then update each task's state."""
+    if args.action == "create":
+        draft = _drafted(args)
+        return Action(draft.goal, lambda _: plans.propose(draft, call), alone=True)
+
+    async def update(_: Grant) -> Output:
+        return Output(plans.mark(args.task, args.state, args.note))
+
+    return Action(f"task {args.task}: {args.state.replace('_', ' ')}", update, alone=True)
+
+
+class Plans(Feature):
+    subagents = "own"  # they get no plan, but the main agent's holds them back too
+    _declined = False
+
+    @property
+    def current(self) -> Plan | None:
+        found = self.agent.main.conversation.plan
+        return found if found and found.status != "abandoned" else None
+
+    @property
+    def waiting(self) -> bool:
+        return bool(self.current and self.current.status == "draft" and self._needs_approval())
+
+    async def start(self) -> None:
+        self.conversation_changed()
+
+    def conversation_changed(self) -> None:
+        if self.current and self.current.status != "completed" and not self.agent.parent:
+            self.agent.emit(PlanChanged(self.current))
+
+    async def tools(self) -> list[Tool]:
+        return [] if self.agent.parent else [plan.bind(self)]
+
+    async def before_turn(self, message: UserMessage) -> UserMessage:
+        self._declined = False
+        if self.waiting and not self.agent.parent:
+            self.agent.remind(f"{WAITING} If they ask for changes to it, create it again.")
+        return message
+
+    async def around_request(self, proceed: AskModel) -> AssistantMessage:
+        if self._declined:
+            raise TurnStopped("The plan was not approved, so it did not run.", "refused")
+        return await proceed()
+
+    async def screen_call(self, call: ToolCall, action: Action) -> None:
+        if self._declined or (self.waiting and (await self.agent.gate.assess(action)).tier):
+            raise Denied(f"Nothing changes yet. {WAITING}")
+
+    async def propose(self, draft: Plan, call: ToolCall) -> Output:
+        agent, mode = self.agent, self.agent.gate.mode
+        if not self._needs_approval():
+            self._keep(_advanced(draft, list(draft.tasks)))
+            return Output(GO_ON)
+        if not agent.channel.interactive:
+            agent.conversation.append(draft)
+            agent.emit(Shown("Plan", draft.as_text()))
+            return Output(WAITING, ends_turn=True)
+        self._keep(draft)
+        if not agent.services.options.one_task:
+            agent.emit(Notice("/implement runs the plan and /discard drops it. Or say what to change."))
+        elif mode == "plan":
+            agent.emit(Notice(f"Run it with: nlpilot --resume {agent.conversation.id} /implement"))
+        else:
+            return await self._ask_now(draft, call)
+        return Output(WAITING, ends_turn=True)
+
+    def approve(self) -> None:
+        """Start the current plan, or take up again what is left of it."""
+        assert self.current
+        if self.agent.gate.mode in ("ask", "plan"):
+            self.agent.gate.mode = "agent"
+            self.agent.publish_status()
+        tasks = [Task(each.title) if each.state == "failed" else each for each in self.current.tasks]
+        self._keep(_advanced(self.current, tasks))
+
+    def discard(self) -> None:
+        assert self.current
+        self._keep(replace(self.current, status="abandoned"))
+        self.agent.remind("The user dropped the plan. Do not carry it out.")
+
+    def mark(self, number: int, state: TaskState, note: str = "") -> str:
+        """Set a task's state, and say what comes next."""
+        if (current := self.current) is None:
+            raise ToolError("There is no plan. Create one first.")
+        if self.waiting:
+            raise ToolError(f"{WAITING} To revise it, create it again.")
+        if not 0 < number <= len(current.tasks):
+            raise ToolError(f"`task` is a task's number, from 1 to {len(current.tasks)}.")
+        tasks = list(current.tasks)
+        tasks[number - 1] = Task(tasks[number - 1].title, state, one_line(note, 200))
+        self._keep(changed := _advanced(current, tasks, start_next=state != "failed"))
+        left = [f"{place}. {each.title}" for place, each in enumerate(changed.tasks, 1) if each.state in OPEN]
+        return f"Next: {left[0]}" if left else "No task is left."
+
+    async def _ask_now(self, draft: Plan, call: ToolCall) -> Output:
+        """The run ends with this turn, so no later message could approve it."""
+        approval = Approval(call, draft.goal, reason=f"It has {count(len(draft.tasks), 'task')}, listed above.")
+        decision = await self.agent.channel.ask(approval) or Decision(allow=False)
+        if decision.allow:
+            self.approve()
+            return Output(f"The user approved the plan. {GO_ON}")
+        self._declined = not decision.reason
+        raise denial(decision, "declined the plan" if self._declined else "wants the plan revised")
+
+    def _needs_approval(self) -> bool:
+        agent = self.agent
+        if agent.gate.mode == "plan":
+            return True
+        only_shows = agent.services.options.one_task and (agent.settings.dry_run or agent.gate.mode == "ask")
+        return agent.channel.interactive and agent.gate.mode != "autopilot" and not only_shows
+
+    def _keep(self, changed: Plan) -> None:
+        if changed != self.agent.conversation.plan:
+            self.agent.conversation.append(changed)
+            self.agent.emit(PlanChanged(changed))
+
+
+def _drafted(args: PlanArguments) -> Plan:
+    titles = [" ".join(printable(title).split()) for title in args.tasks]
+    draft = Plan(" ".join(printable(args.goal).split()), args.approach.strip(), tuple(map(Task, filter(None, titles))))
+    if not draft.goal or not draft.tasks:
+        raise ToolError("A plan needs a `goal`, and `tasks`: a list of short titles.")
+    if len(draft.tasks) > MOST_TASKS or len(draft.as_text()) > MOST_CHARS:
+        raise ToolError(f"A plan has at most {count(MOST_TASKS, 'task')} and {MOST_CHARS:,} characters. Shorten it.")
+    return draft
+
+
+def _advanced(before: Plan, tasks: list[Task], *, start_next: bool = True) -> Plan:
+    """The plan with these tasks. The next one starts by itself, which spares the model a call."""
+    states = [task.state for task in tasks]
+    if start_next and "pending" in states and "in_progress" not in states:
+        place = states.index("pending")
+        tasks[place] = replace(tasks[place], state="in_progress")
+    finished = all(state in ("done", "skipped") for state in states)
+    return replace(before, tasks=tuple(tasks), status="completed" if finished else "in_progress")

@@ -1,0 +1,1 @@
+"""The terrain: a short profile of the project, for the prompt."""

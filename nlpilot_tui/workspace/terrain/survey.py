@@ -1,0 +1,114 @@
+"""Survey a project, and write what was found in a few lines. Only short names get in: no values, and no prose."""
+
+import contextlib
+import os
+import re
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+from nlpilot_tui.workspace.terrain import profile
+from nlpilot_tui.workspace.terrain.project import Project, items, table
+from nlpilot_tui.workspace.terrain.stacks import STACKS
+
+MOST_BYTES = 800  # lists of names take about three bytes a token
+MOST_LISTED = 24
+ORDER = (
+    *("Name", "Stack", "Uses", "Package manager", "Scripts", "Make targets", "Just recipes", "Modules", "Services"),
+    *("Docker base", "CI", "Variables", "Branch", "Commit style", "Folders", "Files"),
+)
+OUR_WORDS = ("Stack", "Package manager", "Commit style")
+NAME = re.compile(r"[\w@.:/+*-]{1,60}")
+OTHER_CI = {".gitlab-ci.yml": "gitlab", ".circleci": "circleci", "Jenkinsfile": "jenkins", ".travis.yml": "travis"}
+OTHER_CI |= {"azure-pipelines.yml": "azure-pipelines"}
+GENERATED = re.compile(r"\..*|node_modules|__pycache__|venv|target|dist|build|out|coverage|htmlcov|.*\.egg-info")
+KEY_FILE = re.compile(
+    r"(?i)(readme|contributing|architecture)(\.\w+)?|dockerfile|cmakelists\.txt|tox\.ini|tsconfig\.json"
+    r"|(main|index|app|server|manage|noxfile)\.(py|[jt]s|go|rs)"
+)
+CONVENTIONAL = re.compile(r"(feat|fix|docs|style|refactor|perf|test|build|ci|chore|revert)(\(.*?\))?!?: ")
+
+
+def survey(root: Path) -> str:
+    project = Project(root)
+    for look in (*STACKS, _tasks, _services, _ci, _variables, _git, _layout):
+        look(project)
+    found = {
+        label: [each for each in dict.fromkeys(project.facts[label]) if label in OUR_WORDS or NAME.fullmatch(each)]
+        for label in ORDER
+    }
+    shown = {label: min(len(names), MOST_LISTED) for label, names in found.items() if names}
+
+    def line(label: str) -> str:
+        more = len(found[label]) - shown[label]
+        return f"{label}: {', '.join(found[label][: shown[label]])}" + f" +{more}" * bool(more)
+
+    while len((text := "\n".join(map(line, shown))).encode()) > MOST_BYTES:
+        longest = max(shown, key=lambda label: (shown[label] > 1, len(line(label))))
+        shown[longest] -= 1
+        if not shown[longest]:
+            del shown[longest]
+    return text
+
+
+def _tasks(project: Project) -> None:
+    rules = re.findall(r"^([A-Za-z][\w -]{0,200}):(?!:?=)", project.text(*profile.MAKEFILES), re.MULTILINE)
+    project.add("Make targets", " ".join(rules).split())
+    recipes = re.findall(r"^@?([A-Za-z][\w-]*+)[^:\n]*:(?!=)", project.text(*profile.JUSTFILES), re.MULTILINE)
+    project.add("Just recipes", recipes)
+
+
+def _services(project: Project) -> None:
+    for file in filter(project.has, profile.COMPOSE_FILES):
+        for name, service in table(project.yaml(file), "services").items():
+            ports = [each for each in items(table(service).get("ports"))[:1] if isinstance(each, str)]
+            published = re.findall(r"(?:^|:)(\d+):\d+(?:/\w+)?$", "".join(ports))
+            project.add("Services", [":".join([str(name), *published])])
+    project.add("Docker base", re.findall(r"(?im)^FROM +(?:--\S+ +)?([^\s@]+)", project.text("Dockerfile"))[:1])
+
+
+def _ci(project: Project) -> None:
+    workflows = profile.names_in(project.root / ".github/workflows")
+    project.add("CI", [f"github/{name}" for name in workflows if name.endswith((".yml", ".yaml"))])
+    project.add("CI", [name for file, name in OTHER_CI.items() if project.has(file)])
+
+
+def _variables(project: Project) -> None:
+    # A quoted value is matched whole, so that no line inside it can pass for a name.
+    assignment = r"""^(?:export )?([A-Za-z_]\w*+)[ \t]*=(?!=)[ \t]*(?:"(?:[^"\\]|\\.)*+"?|'[^']*+'?)?"""
+    names = re.findall(assignment, project.text(*profile.VARIABLE_FILES), re.MULTILINE | re.DOTALL | re.ASCII)
+    project.add("Variables", [name for name in names if name.isupper() or name.islower()])
+
+
+def _git(project: Project) -> None:
+    if (folder := profile.git_folder(project.root)) is None:
+        return
+    project.add("Branch", re.findall(r"^ref: refs/heads/(?!\.invalid)(.*)", profile.first_line(folder / "HEAD")))
+    # Checking a signature, or fetching what a partial clone lacks, would run programs that the repository names.
+    argv = ["git", "log", "-20", "--no-merges", "--no-show-signature", "--format=%<(80,trunc)%s"]
+    env = {**os.environ, "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        log = subprocess.run(argv, cwd=project.root, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=2)
+        if subjects := log.stdout.decode(errors="replace").splitlines():
+            project.add("Commit style", [_style(subjects)])
+
+
+def _style(subjects: list[str]) -> str:
+    styles: dict[str, Callable[[str], object]] = {
+        "conventional (type(scope): subject)": CONVENTIONAL.match,
+        "ticket first (ABC-123 subject)": re.compile(r"\[?[A-Z]+-\d+").match,
+        "area: subject": re.compile(r"[\w./-]+: ").match,
+        "plain, capitalised": lambda subject: subject[:1].isupper(),
+    }
+    return next(
+        (name for name, fits in styles.items() if 2 * sum(map(bool, map(fits, subjects))) > len(subjects)), "plain"
+    )
+
+
+def _layout(project: Project) -> None:
+    hidden = project.secrets.matcher()
+    for name in project.names:
+        path = os.path.join(project.root, name)
+        is_folder = os.path.isdir(path)
+        if (not GENERATED.fullmatch(name) if is_folder else KEY_FILE.fullmatch(name)) and not hidden(path, is_folder):
+            project.add("Folders" if is_folder else "Files", [name])
