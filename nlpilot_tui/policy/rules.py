@@ -72,11 +72,8 @@ def allows(rules: Sequence[Rule], request: Request) -> bool:
     if action.command:
         if any(rule.pattern in ("", action.command.strip()) for rule in own):
             return True
-        return (
-            bool(verdict.changers)
-            and not verdict.opaque
-            and all(any(_begins(argv, rule) for rule in own) for argv in verdict.changers)
-        )
+        parts = verdict.changers or verdict.programs  # an errand asks about read-only commands too
+        return bool(parts) and not verdict.opaque and all(any(_begins(argv, rule) for rule in own) for argv in parts)
     own += [rule for rule in rules if rule.pattern and rule.names("edit" if action.change else "view")]
     if verdict.secrets:
         own = [rule for rule in own if rule.pattern.strip("*/")]  # a secret file must be named

@@ -73,7 +73,11 @@ class Journal:
         self.catch_up()
         path = self.store.relative(edit.path)
         with self.store.transaction():
-            claims = [Change(path, self._saved(path), State(0, digest_of(edit.after)))]
+            before = self._saved(path)
+            if edit.before is not None and not in_repository(path):
+                # It may come from an editor's unsaved buffer, which is what the user will want back.
+                before = State(before.mode if before else stat.S_IFREG | 0o644, self.store.save(edit.before))
+            claims = [Change(path, before, State(0, digest_of(edit.after)))]
             claims += (Change(self.store.relative(up), None, None) for up in edit.path.parents if not up.exists())
             return self._begin(replace(call, claims=tuple(claims)))
 
