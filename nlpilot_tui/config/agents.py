@@ -38,8 +38,14 @@ def load_agents(sources: Sources) -> dict[str, AgentFile]:
     """By lower-case name."""
     agents: dict[str, AgentFile] = {}
     for _, document in sources.documents("agents"):
+        if not document.fields and re.match(r"\s*---.*?^\W*tools\W*:", document.body, re.S | re.M | re.I):
+            # Taken as prose, it would have every tool.
+            advice = "Start each of its lines with a field, as in `tools: view`."
+            sources.warn(f"{document.path}, line 2: the front matter cannot be read. {advice}")
+            continue
         name = document.name(document.path.stem)
-        tools, disallowed = _tools(document, "tools"), _tools(document, "disallowedtools") or ()
+        tools = _tools(document, "tools", "allowedtools")
+        disallowed = _tools(document, "disallowedtools") or ()
         agent = AgentFile(name, document.description, document.body.strip(), document.text("model"), tools, disallowed)
         agents.setdefault(name.lower(), agent)
     return agents
@@ -53,8 +59,8 @@ def find_agent(agents: dict[str, AgentFile], name: str) -> AgentFile:
     raise ConfigError(f"There is no agent {name!r}. {advice}")
 
 
-def _tools(document: Document, field: str) -> tuple[str, ...] | None:
-    listed = document.fields.get(field, "")
+def _tools(document: Document, *names: str) -> tuple[str, ...] | None:
+    listed = next((value for key, value in document.fields.items() if re.sub("[-_]", "", key) in names), "")
     if listed == "":
         return None
     if isinstance(listed, dict):  # as in `write: false`

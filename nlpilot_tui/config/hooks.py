@@ -24,7 +24,7 @@ class Hook(Frozen, frozen=True, forbid_unknown_fields=True):
     command: str = ""
     url: str = ""
     match: str = ""  # a regular expression for the tool's name
-    timeout: Annotated[float, msgspec.Meta(gt=0)] = 60
+    timeout: Annotated[float, msgspec.Meta(gt=0, le=86_400)] = 60
     own: bool = False  # the user's, rather than the project's
 
 
@@ -65,10 +65,8 @@ def _hook(entry: Json, *, own: bool) -> Hook:
     hook = msgspec.convert({key: value for key, value in fields.items() if key not in _IGNORED}, Hook, strict=False)
     if bool(hook.command.strip()) == bool(hook.url) or (hook.url and not re.match("https?://", hook.url)):
         raise ValueError("it needs either a `command` or an http(s) `url`")
-    if hook.match == "*":
-        return msgspec.structs.replace(hook, match="")
-    re.compile(hook.match)
-    return hook
+    match = hook.match.strip()
+    return msgspec.structs.replace(hook, match="" if match == "*" else re.compile(match).pattern)
 
 
 def _explain(error: Exception) -> str:

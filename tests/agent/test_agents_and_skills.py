@@ -19,7 +19,7 @@ READER = "---\nname: reader\ndescription: Reads\nmodel: small\ntools: Read, Grep
         "tools: Read, Bash(git log:*), mcp__db, mcp__gh__Open",
         "Tools : [Read, 'Bash(git log:*)', mcp__db, mcp__gh__Open,]  # few",
         "tools:\n\t- view\n\t- bash(git log:*)\n\t- db__*\n\t- gh__Open",
-        'tools: "read Bash(git log:*) mcp__db mcp__gh__Open"',
+        'allowed-tools: "read Bash(git log:*) mcp__db mcp__gh__Open"',
     ],
 )
 def test_an_agent_reads_the_same_however_it_is_typed(project, tools):
@@ -28,6 +28,12 @@ def test_an_agent_reads_the_same_however_it_is_typed(project, tools):
     agent = load_agents(Sources((project,), lambda _: False, pytest.fail))["code-reader"]
     assert agent.tools == ("view", "bash(git log:*)", "db__*", "gh__Open")
     assert (agent.description, agent.instructions) == ("Use when: it's hard", "Read.")
+
+
+def test_an_agent_whose_tools_cannot_be_read_does_not_get_them_all(project):
+    write(project, {".nlpilot/agents/a.md": "---\nmy reader\ntools: view\n---\nRead."})
+    problems = []
+    assert load_agents(Sources((project,), lambda _: False, problems.append)) == {} and "a.md, line 2" in problems[0]
 
 
 async def test_an_agent_has_only_its_tools_and_its_model_until_it_is_put_off(start, project):
