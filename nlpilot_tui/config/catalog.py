@@ -1,6 +1,7 @@
 """What is known about a model: the user's models.json first, then the provider's list, then our own table."""
 
 import re
+import time
 from typing import Annotated, Any
 
 import msgspec
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 
 from nlpilot_tui.config import paths
 from nlpilot_tui.config.files import read_json
-from nlpilot_tui.config.model_table import LONG_PROMPT_RATES, MODELS
+from nlpilot_tui.config.model_table import LONG_PROMPT_RATES, MODELS, PEAK_HOURS
 from nlpilot_tui.config.providers import ProviderRow, find_provider
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.messages import Usage
@@ -87,7 +88,9 @@ def cost(info: ModelInfo, usage: Usage) -> float:
     for pattern, tokens, prompt_factor, reply_factor in LONG_PROMPT_RATES:
         if usage.input > tokens and re.search(pattern, info.id):
             return (prompt * prompt_factor + reply * reply_factor) / 1e6
-    return (prompt + reply) / 1e6
+    now = time.gmtime()
+    at_peak = now.tm_wday < 5 and now.tm_hour in PEAK_HOURS and prices in (each.prices for each in MODELS["deepseek"])
+    return (prompt + reply) * (2 if at_peak else 1) / 1e6
 
 
 def _spelling(model: str) -> str:

@@ -1,6 +1,6 @@
 """The models that nlpilot knows by name: windows, output limits, list prices and abilities."""
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from nlpilot_tui.core.provider import Effort, ModelInfo, Prices
 
@@ -22,11 +22,11 @@ _CLAUDE = (
     ModelInfo("claude-haiku-5-5", _MILLION, 128_000, Prices(0.1, 0.5, 0.01, 0.125), True, _FIVE_OR_OFF, "Cheap"),
     ModelInfo("claude-sonnet-5-5", _MILLION, 128_000, Prices(2, 10, 0.1, 2.5), True, _FIVE_OR_OFF),
     ModelInfo("claude-opus-5-5", _MILLION, 128_000, Prices(4, 20, 0.2, 5), True, _FIVE),
-    ModelInfo("claude-sonnet-5", _MILLION, 64_000, Prices(2, 10, 0.2, 2.5), True, _FIVE_OR_OFF),
+    ModelInfo("claude-sonnet-5", _MILLION, 128_000, Prices(2, 10, 0.2, 2.5), True, _FIVE_OR_OFF),
     ModelInfo("claude-opus-5", _MILLION, 128_000, Prices(5, 25, 0.5, 6.25), True, _FIVE_OR_OFF),
     ModelInfo("claude-opus-4-8", _MILLION, 128_000, Prices(5, 25, 0.5, 6.25), True, _FIVE_OR_OFF),
     ModelInfo("claude-opus-4-6", _MILLION, 128_000, Prices(5, 25, 0.5, 6.25), True, (*_THREE_OR_OFF, "max")),
-    ModelInfo("claude-sonnet-4-6", _MILLION, 64_000, Prices(3, 15, 0.3, 3.75), True, _THREE_OR_OFF),
+    ModelInfo("claude-sonnet-4-6", _MILLION, 128_000, Prices(3, 15, 0.3, 3.75), True, (*_THREE_OR_OFF, "max")),
     ModelInfo("claude-haiku-4-5", 200_000, 64_000, Prices(1, 5, 0.1, 1.25), True, _THREE_OR_OFF),
 )
 _GPT = (
@@ -54,17 +54,24 @@ _GEMINI = (
 _GROQ = (
     ModelInfo("openai/gpt-oss-120b", 131_072, 65_536, Prices(0.33, 0.71, 0.17, 0.33), False, _THREE),
     ModelInfo("openai/gpt-oss-20b", 131_072, 65_536, Prices(0.17, 0.36, 0.09, 0.17), False, _THREE),
-    ModelInfo("llama-3.3-70b-versatile", 131_072, 32_768, Prices(0.59, 0.79, 0.59, 0.59), False),
+    ModelInfo("qwen/qwen3.8-27b", 131_072, 16_384, Prices(0.8, 4, 0.8, 0.8), True, _THREE_OR_OFF),
 )
 _DEEPSEEK = (
-    ModelInfo("deepseek-v4-pro", _MILLION, None, Prices(0.66, 1.98, 0.022, 0.66), False, ("none", *_LOW_HIGH_MAX)),
-    ModelInfo("deepseek-flash", _MILLION, None, Prices(0.15, 0.6, 0.003, 0.15), False, ("none", *_LOW_HIGH_MAX)),
+    ModelInfo("deepseek-v4-pro", _MILLION, 384_000, Prices(0.66, 1.98, 0.022, 0.66), False, ("none", *_LOW_HIGH_MAX)),
+    ModelInfo("deepseek-flash", _MILLION, 384_000, Prices(0.15, 0.6, 0.003, 0.15), True, ("none", *_LOW_HIGH_MAX)),
 )
 _KIMI = (
     ModelInfo("kimi-k3.1-pro", 1_048_576, None, Prices(2, 10, 0.2, 2), True, _LOW_HIGH_MAX),
     ModelInfo("kimi-k3.2-flash", 1_048_576, None, Prices(0.3, 1.2, 0.006, 0.3), True, _LOW_HIGH_MAX),
     ModelInfo("kimi-k2.6", 262_144, None, Prices(0.95, 4, 0.16, 0.95), True, _ON_OR_OFF),
 )
+
+
+def _on_mantle(model: ModelInfo) -> ModelInfo:
+    """Its endpoints are regional, which costs a tenth more."""
+    prices = model.prices and Prices(*(round(rate * 1.1, 6) for rate in astuple(model.prices)))
+    return replace(model, id=f"anthropic.{model.id}", prices=prices)
+
 
 MODELS: dict[str, tuple[ModelInfo, ...]] = {
     "anthropic": _CLAUDE,
@@ -77,10 +84,13 @@ MODELS: dict[str, tuple[ModelInfo, ...]] = {
         *(replace(model, id="anthropic/" + ".".join(model.id.rsplit("-", 1))) for model in _CLAUDE[:4]),
         *(replace(model, id=f"openai/{model.id}") for model in _GPT[1:5]),
     ),
-    "nvidia": tuple(replace(model, max_output=None, prices=None) for model in _GROQ[:2]),
-    "agentrouter": (ModelInfo("claude-opus-4-6", 200_000, efforts=_THREE),),
-    "kimchi": (ModelInfo("kimi-k2.6", 262_144),),
-    "mantle": tuple(replace(model, id=f"anthropic.{model.id}") for model in _CLAUDE),
+    "nvidia": (
+        ModelInfo("nvidia/nemotron-3-ultra-550b-a55b", 262_144, 65_536, vision=False, efforts=_ON_OR_OFF),
+        replace(_GROQ[1], max_output=None, prices=None),
+    ),
+    "agentrouter": (ModelInfo("glm-5.3", 200_000, vision=False, efforts=_LOW_HIGH_MAX),),
+    "kimchi": _KIMI[:1],
+    "mantle": tuple(_on_mantle(model) for model in _CLAUDE if not model.id.endswith("-4-6")),
     "deepseek": _DEEPSEEK,
     "moonshot": _KIMI,
 }
@@ -90,3 +100,5 @@ LONG_PROMPT_RATES = (
     (r"gpt-(6|5\.[56]|5\.4(?!-mini|-nano))", 272_000, 2, 1.5),
     (r"claude-haiku-5[-.]5", 100_000, 5, 5),
 )
+# DeepSeek charges double in these hours (UTC) of a weekday.
+PEAK_HOURS = (1, 2, 3, 6, 7, 8, 9)

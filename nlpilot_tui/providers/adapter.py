@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import time
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import AsyncGenerator, Iterator
 from typing import Any, ClassVar
 
@@ -11,7 +12,7 @@ import httpx2
 from msgspec.structs import replace
 
 from nlpilot_tui.config.catalog import listed_models
-from nlpilot_tui.config.providers import PROVIDERS, find_provider
+from nlpilot_tui.config.providers import find_provider
 from nlpilot_tui.core.errors import ModelError
 from nlpilot_tui.core.events import Emit, Notice
 from nlpilot_tui.core.messages import AssistantMessage, Json, Origin
@@ -19,8 +20,9 @@ from nlpilot_tui.core.provider import Endpoint, ModelInfo, Request, ToolSpec
 from nlpilot_tui.core.text import one_line
 from nlpilot_tui.providers import transport
 from nlpilot_tui.providers.draft import Draft
-from nlpilot_tui.providers.failures import Rejection, Sightless, Transient, explain, server_name, without_key
-from nlpilot_tui.providers.portable import without_images
+from nlpilot_tui.providers.failures import Rejection, Transient, explain, server_name, without_key
+from nlpilot_tui.providers.lessons import Lessons
+from nlpilot_tui.providers.portable import effort_for
 from nlpilot_tui.providers.schemas import adapted
 
 LONGEST_PATIENCE = 1800
@@ -37,14 +39,13 @@ class Adapter(ABC):
         self.endpoint = endpoint
         self.row = find_provider(endpoint.provider)
         self.url = transport.base_url(endpoint, self.row)
-        # A custom endpoint at a known provider's address has that provider's rules.
-        self.quirks = next((row for row in PROVIDERS.values() if row.base_url == (self.url or "")), self.row).quirks
+        self.quirks = transport.quirks_at(self.url, self.row)
         self.patience = self.quirks.patience
         self.http = transport.http_client(
             self.url, transport.own_headers(endpoint, self.row), vendors_own=self.row.name in ("openai", "anthropic")
         )
+        self.lessons: defaultdict[str, Lessons] = defaultdict(Lessons)  # by model
         self._reached = False
-        self._sightless: set[str] = set()
         self._tools: tuple[tuple[ToolSpec, ...], tuple[ToolSpec, ...]] = ((), ())
 
     @abstractmethod
@@ -60,7 +61,7 @@ class Adapter(ABC):
 
     def learn(self, rejection: Rejection, request: Request) -> bool:
         """Adapt to a refusal. True if the same request will now be sent differently."""
-        return False
+        return self.lessons[request.model.id].learn(rejection, request)
 
     def origin(self, request: Request) -> Origin:
         return Origin(self.endpoint.provider, self.endpoint.protocol, request.model.id)
@@ -69,20 +70,14 @@ class Adapter(ABC):
         if self._tools[0] != request.tools:
             self._tools = (request.tools, tuple(map(adapted, request.tools)))
         real_names = {wire.name: real.name for real, wire in zip(*self._tools, strict=True)}
-        sent = replace(request, tools=self._tools[1])
-        if request.model.id in self._sightless:
-            sent = without_images(sent)
+        lessons = self.lessons[request.model.id]
+        usual_level = effort_for(lessons.applied(request))
         draft = Draft(emit)
-        try:
-            with self._explained(request.model.id, draft):
-                await self._receive(sent, draft)
-        except Sightless:
-            # Otherwise one image in the history would fail every later request.
-            if draft.blocks or without_images(sent) == sent:
-                raise
-            self._sightless.add(request.model.id)
-            emit(Notice(f"{request.model.id} cannot read images, so they are left out.", "warning"))
-            return await self.complete(request, emit)
+        with self._explained(request.model.id, draft):
+            await self._receive(replace(request, tools=self._tools[1]), draft)
+        if (level := effort_for(lessons.applied(request))) != usual_level:
+            instead = level or "its own"
+            emit(Notice(f"{request.model.id} refused that reasoning level, so it uses {instead}.", "warning"))
         if not draft.stop:
             raise Transient(f"{self._who} ended its reply early", "Try again, or switch provider.", attempts=4)
         return draft.finish(self.origin(request), real_names)
@@ -95,6 +90,7 @@ class Adapter(ABC):
         await self.http.aclose()
 
     async def _receive(self, request: Request, draft: Draft) -> None:
+        request = self.lessons[request.model.id].applied(request)
         try:
             async with asyncio.timeout(None) as deadline, contextlib.aclosing(await self.stream(request)) as events:
                 first_delta = ready = 0.0
@@ -116,8 +112,6 @@ class Adapter(ABC):
             rejection = _rejection(error)
             if draft.blocks or not rejection or not self.learn(rejection, request):
                 raise
-            if request.effort and rejection.says("reasoning|think|template_kwargs"):
-                draft.emit(Notice(f"{request.model.id} refused that reasoning level, so it uses its own.", "warning"))
             await self._receive(request, draft)
 
     def _read(self, event: Any, draft: Draft) -> None:
@@ -150,10 +144,15 @@ class Adapter(ABC):
 
     def _network_failure(self, error: BaseException, *, begun: bool) -> ModelError:
         detail = one_line(without_key(str(error), self.endpoint.api_key.strip())).rstrip(".") or type(error).__name__
+        if "certificate" in detail.lower():
+            advice = "If a proxy or a private authority signed it, set SSL_CERT_FILE to that authority's PEM file."
+            return Transient(f"The certificate at {self._address} is not trusted ({detail})", advice, attempts=1)
         if isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError):
             name = "the server" if self.row.name == "custom" else self.row.title
             advice = "Check the address and the network, and that the server is running."
-            if self.row.name == "ollama":
+            if proxy := transport.proxy_variable(self.url):
+                advice = f"Check the address, and the proxy that {proxy} names."
+            elif self.row.name == "ollama":
                 advice = "Start it with `ollama serve`, or check OLLAMA_HOST."
             # A server that has answered before is worth waiting for; one that never has is probably mistyped.
             attempts = Transient.attempts if self._reached else 1 if isinstance(error, httpx2.ConnectTimeout) else 3
@@ -178,6 +177,12 @@ def _rejection(error: Exception) -> Rejection | None:
     return Rejection(body) if body else None
 
 
+def is_error(event: Json) -> bool:
+    return (
+        bool(event.get("error")) or event.get("type") in ("error", "response.failed") or event.get("object") == "error"
+    )
+
+
 def raise_if_error(event: Json) -> None:
-    if event.get("error") or event.get("type") == "error" or event.get("object") == "error":
+    if is_error(event):
         raise Rejection(event)

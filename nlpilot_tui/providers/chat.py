@@ -3,15 +3,17 @@
 import itertools
 from collections.abc import AsyncGenerator, Iterator
 
-from nlpilot_tui.core.messages import AssistantMessage, Json, StopReason, Thinking, ToolCall, Usage, UserMessage
-from nlpilot_tui.core.provider import Endpoint, Request
+from nlpilot_tui.core.events import Emit
+from nlpilot_tui.core.messages import AssistantMessage, Json, StopReason, Thinking, ToolCall, UserMessage
+from nlpilot_tui.core.provider import Request
 from nlpilot_tui.providers import transport
 from nlpilot_tui.providers.adapter import raise_if_error
-from nlpilot_tui.providers.draft import Block, Draft, field_of, number, objects
+from nlpilot_tui.providers.draft import Block, Draft, field_of, objects
 from nlpilot_tui.providers.failures import Rejection
 from nlpilot_tui.providers.openai_sdk import OpenAIAdapter
 from nlpilot_tui.providers.portable import EMPTY, data_url, effort_for, turns
 from nlpilot_tui.providers.schemas import function_tool
+from nlpilot_tui.providers.usage import chat_usage
 
 _STOPS: dict[str, StopReason] = {
     "length": "length",
@@ -24,40 +26,47 @@ _FAILED = ("error", "network_error", "insufficient_system_resource", "abort")
 _REFUSALS = {
     "stream_options": r"stream_options",
     "max_tokens": r"use\W+max_completion_tokens",
-    "reasoning": r"reasoning_effort|chat_template_kwargs",
     "repeated_roles": r"must alternate|successive user|consecutive user",
 }
+_NO_ROOM = r"request too large|max_(completion_)?tokens|context"
+RAISED_LIMIT = 32_000
 
 
 class ChatCompletions(OpenAIAdapter):
-    def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint)
-        self._refused: set[tuple[str, str]] = set()
-
     async def stream(self, request: Request) -> AsyncGenerator[Json]:
         model = request.model.id
-        body: Json = {"model": model, "stream": True}
-        if (model, "stream_options") not in self._refused:
+        noted = self.lessons[model].quirks
+        body: Json = {"model": model, "stream": True, **self._reasoning(request)}
+        if "stream_options" not in noted:
             body["stream_options"] = {"include_usage": True}
-        if request.max_output:
-            body["max_completion_tokens" if (model, "max_tokens") in self._refused else "max_tokens"] = (
-                request.max_output
-            )
-        if (model, "reasoning") not in self._refused:
-            body |= self._reasoning(request)
+        raised = "cut_short" in noted and min(request.model.max_output or RAISED_LIMIT, RAISED_LIMIT)
+        if limit := request.max_output or raised:
+            body["max_completion_tokens" if "max_tokens" in noted else "max_tokens"] = limit
         if self.quirks.reasoning == "object" and model.startswith("anthropic/"):
             body["cache_control"] = {"type": "ephemeral"}  # Claude caches only when asked, also through OpenRouter
         if request.tools:
             body["tools"] = [function_tool(tool) for tool in request.tools]
         messages = list(self._messages(request))
-        body["messages"] = _alternating(messages) if (model, "repeated_roles") in self._refused else messages
+        body["messages"] = _alternating(messages) if "repeated_roles" in noted else messages
         return await self.post("/chat/completions", body)
 
+    async def complete(self, request: Request, emit: Emit) -> AssistantMessage:
+        reply = await super().complete(request, emit)
+        # A host's own limit can be tiny: Groq's is 2,048. It is raised only when met, since rate limits count it.
+        if reply.stop == "length" and not request.max_output and 0 < reply.usage.output < RAISED_LIMIT:
+            self.lessons[request.model.id].quirks.add("cut_short")
+        return reply
+
     def learn(self, rejection: Rejection, request: Request) -> bool:
-        refused = {(request.model.id, what) for what, words in _REFUSALS.items() if rejection.says(words)}
-        news = refused - self._refused
-        self._refused |= news
-        return bool(news)
+        noted = self.lessons[request.model.id].quirks
+        news = {what for what, words in _REFUSALS.items() if rejection.says(words)} - noted
+        noted |= news
+        if news or super().learn(rejection, request):
+            return True
+        if "cut_short" not in noted or request.max_output or not rejection.says(_NO_ROOM):
+            return False
+        noted.remove("cut_short")
+        return True
 
     def read(self, event: Json, draft: Draft) -> None:
         if event is transport.DONE:
@@ -66,8 +75,7 @@ class ChatCompletions(OpenAIAdapter):
                 draft.stop = "end"
             return
         raise_if_error(event)
-        if usage := event.get("usage") or field_of(event, "x_groq", "usage"):
-            draft.usage = _usage(usage)
+        draft.usage = chat_usage(event, draft.usage)
         for choice in objects(event, "choices")[:1]:
             if isinstance(delta := choice.get("delta") or choice.get("message"), dict):
                 _read_delta(delta, draft)
@@ -76,8 +84,6 @@ class ChatCompletions(OpenAIAdapter):
                     raise Rejection(choice.get("error") or finish)
                 draft.stop = _STOPS.get(str(finish), "end")
                 _drop_echoes(draft)
-                if choice.get("usage"):
-                    draft.usage = _usage(choice["usage"])
 
     def _reasoning(self, request: Request) -> Json:
         if not (effort := effort_for(request)):
@@ -118,8 +124,8 @@ class ChatCompletions(OpenAIAdapter):
                 message["reasoning_details"] = vendor["reasoning_details"]
             elif isinstance(part, Thinking) and vendor:
                 message[vendor["field"]] = part.text
-        if replay == "required" and "tool_calls" in message:
-            message.setdefault("reasoning_content", " ")  # another model's call has none, and an empty one is refused
+        if replay == "required":
+            message.setdefault("reasoning_content", " ")  # another model's reply has none, and an empty one is refused
         return message
 
 
@@ -197,14 +203,3 @@ def _add_detail(details: list[Json], detail: Json) -> None:
     for name, value in detail.items():
         if value:
             last[name] = (last.get(name) or "") + value if name in ("text", "summary") else value
-
-
-def _usage(usage: Json) -> Usage:
-    cached = number(usage, "prompt_tokens_details", "cached_tokens")
-    return Usage(
-        number(usage, "prompt_tokens"),
-        number(usage, "completion_tokens"),
-        cached or number(usage, "prompt_cache_hit_tokens") or number(usage, "cached_tokens"),
-        number(usage, "prompt_tokens_details", "cache_write_tokens"),
-        billed if isinstance(billed := field_of(usage, "cost"), float) and billed > 0 else 0,  # OpenRouter's own figure
-    )

@@ -6,8 +6,9 @@ import re
 import time
 from collections.abc import Mapping
 
+from nlpilot_tui.config.gateway import REFUSAL_HEADER
 from nlpilot_tui.config.providers import ProviderRow
-from nlpilot_tui.core.errors import ModelError
+from nlpilot_tui.core.errors import ModelError, ModelFailure
 from nlpilot_tui.core.text import one_line
 
 # No API has a code for most of these, so the vendors' words are matched.
@@ -32,12 +33,17 @@ _NO_TOOLS = (
     r"(not|n't) support (tools|tool[ _](use|call)|function[ _]call)|support tool use|enable-auto-tool-choice"
     r"|(tools?|tool[ _](use|calling)|function calling)\W* (is|are) not (supported|enabled)|requires --jinja"
 )
-_NO_VISION = r"(image|vision|multimodal).{0,40}(not supported|unsupported)|(not|n't) support (image|vision|multimodal)"
+_BAD_IMAGE = (
+    r"\b(image|vision|multimodal)s?\b.{0,40}(not supported|unsupported|unknown format)|image input"
+    r"|(support|process|decode|load|invalid) .{0,20}\b(image|vision|multimodal)"
+)
+_TOO_MUCH = r"too m(any|uch)|many-image|(at most|up to|maximum of) \d+ image|payload size|total (image )?size"
 _NO_MODEL = (
     r"model_not_found|deploymentnotfound|(unknown|invalid|no such|not a valid) model|^model: "
-    r"|model.{0,120}(not found|not exist|decommissioned)"
+    r"|model.{0,120}(not found|not exist|decommissioned|end of life|no longer available)|not found for account"
 )
 _BAD_GENERATION = r"tool_use_failed|output_parse_failed|error parsing tool call"
+_GATEWAY_FAILURES: dict[int, ModelFailure] = {401: "auth", 402: "credit"}
 _STATUS_OF_TYPE = {"invalid_request_error": 400, "permission_error": 403, "not_found_error": 404, "invalid_prompt": 400}
 
 
@@ -50,6 +56,14 @@ class Transient(ModelError):
         super().__init__(f"{reason}. {advice}", "transient", retry_after)
         self.reason = f"{reason}."
         self.attempts = attempts
+
+
+class Refused(ModelError):
+    """Refused for something in the request, which may be an image: `too_much` if it is the amount."""
+
+    def __init__(self, message: str, said: str, *, too_much: bool, kind: ModelFailure = "request") -> None:
+        super().__init__(message, kind)
+        self.said, self.too_much = said, too_much
 
 
 class Rejection(Exception):
@@ -66,12 +80,40 @@ class Rejection(Exception):
     def says(self, pattern: str) -> bool:
         return bool(re.search(pattern, f"{self.message[:2000]}\n{self.text[:4000]}", re.IGNORECASE))
 
+    @property
+    def retry_after(self) -> float | None:
+        header = self.headers.get("retry-after", "").strip()
+        found = re.fullmatch(r"(\d+(\.\d+)?)", header) or re.search(r'"retryDelay":\s*"(\d+(\.\d+)?)s"', self.text)
+        if found:
+            return float(found[1])
+        from email.utils import parsedate_to_datetime
+
+        try:
+            return max(0, parsedate_to_datetime(header).timestamp() - time.time())
+        except ValueError:
+            return None
+
+
+def gateway_refusal(rejection: Rejection) -> ModelError | None:
+    """A team gateway words its own errors: the cause, then the next step."""
+    if REFUSAL_HEADER not in rejection.headers:
+        return None
+    message, status = one_line(rejection.message, 400), rejection.status
+    reason, _, advice = message.partition(". ")
+    if status == 429 or status >= 500:
+        return Transient(reason, advice, rejection.retry_after)
+    if status == 413:
+        return Refused(message, f" ({reason})", too_much=True, kind="overflow")
+    return ModelError(message, _GATEWAY_FAILURES.get(status, "request"))
+
 
 def explain(rejection: Rejection, row: ProviderRow, url: str, model: str, key: str) -> ModelError:
+    if row.name == "gateway" and (refusal := gateway_refusal(rejection)):
+        return refusal
     status, says, who = rejection.status, rejection.says, server_name(row, url)
     words = one_line(without_key(rejection.message, key), 300).rstrip(".")
     said = f" ({words})" if words else ""
-    retry_after = _retry_after(rejection)
+    retry_after = rejection.retry_after
     another = "Choose another with --model or /model"
     if status == 401 or says(_BAD_KEY):
         problem = "rejected the API key" if key else "needs an API key"
@@ -79,14 +121,17 @@ def explain(rejection: Rejection, row: ProviderRow, url: str, model: str, key: s
     # Gemini words a per-minute limit like OpenAI's empty account, but says when to come back.
     if status == 402 or says(_CREDIT) or (says(_SPENT_QUOTA) and retry_after is None):
         return ModelError(f"The account at {who} is out of credit{said}. Add some, or switch provider.", "credit")
-    if status == 429:
+    if status == 429 and not says("request too large"):  # more than a whole minute's allowance never fits
         return Transient(f"{who} is limiting the rate of requests{said}", "Wait a little, then try again.", retry_after)
     if status == 413 or says(_OVERFLOW):
-        return ModelError(f"The conversation is too long for {model}{said}. Run /compact or /clear.", "overflow")
+        too_long = f"The conversation is too long for {model}{said}. Run /compact or /clear."
+        if status == 413:  # bytes rather than tokens
+            return Refused(too_long, said, too_much=True, kind="overflow")
+        return ModelError(too_long, "overflow")
     if says(_NO_TOOLS):
         return ModelError(f"{model} cannot call tools{said}, and nlpilot needs them. {another}.")
-    if says(_NO_VISION):
-        return Sightless(f"{model} cannot read images{said}. {another}.")
+    if says(_BAD_IMAGE):
+        return Refused(f"{model} refused an image{said}. {another}.", said, too_much=says(_TOO_MUCH))
     if says(_BAD_GENERATION):
         return Transient(f"{model} wrote a tool call that {who} could not read{said}", f"{another}.", attempts=3)
     if status in (0, 408, 409) or status >= 500:
@@ -101,11 +146,10 @@ def explain(rejection: Rejection, row: ProviderRow, url: str, model: str, key: s
         return ModelError(f"{who} denied access{said}. Check that the key may use {model or 'this API'}.", "auth")
     if status in (404, 405) or status < 400:
         return ModelError(f"There is no such API at {url} (HTTP {status}){said}. Check --base-url and the model.")
-    return ModelError(f"{who} refused the request with HTTP {status}{said}. Check the model and its settings.")
-
-
-class Sightless(ModelError):
-    """The model takes no images."""
+    if status == 407:
+        return ModelError("The proxy needs a password. Write it in HTTP_PROXY, as http://USER:PASSWORD@HOST:PORT.")
+    refused = f"{who} refused the request with HTTP {status}{said}. Check the model and its settings."
+    return Refused(refused, said, too_much=says(_TOO_MUCH))
 
 
 def server_name(row: ProviderRow, url: str) -> str:
@@ -135,17 +179,3 @@ def _status(body: object) -> int:
         return code
     named = _STATUS_OF_TYPE.get(str(body.get("type"))) or _STATUS_OF_TYPE.get(str(code))
     return named or _status(body.get("error"))
-
-
-def _retry_after(rejection: Rejection) -> float | None:
-    header = rejection.headers.get("retry-after", "").strip()
-    if seconds := re.fullmatch(r"(\d+(\.\d+)?)", header) or re.search(
-        r'"retryDelay":\s*"(\d+(\.\d+)?)s"', rejection.text
-    ):
-        return float(seconds[1])
-    from email.utils import parsedate_to_datetime
-
-    try:
-        return max(0, parsedate_to_datetime(header).timestamp() - time.time())
-    except ValueError:
-        return None

@@ -9,13 +9,14 @@ from google import genai
 from google.genai import errors, types
 
 from nlpilot_tui.core.errors import ModelError
-from nlpilot_tui.core.messages import AssistantMessage, Json, Text, ToolCall, ToolResult, Usage, UserMessage
+from nlpilot_tui.core.messages import AssistantMessage, Json, Text, ToolCall, ToolResult, UserMessage
 from nlpilot_tui.core.provider import Endpoint, Request
 from nlpilot_tui.providers import transport
 from nlpilot_tui.providers.adapter import Adapter, Listing
 from nlpilot_tui.providers.draft import Draft, Kind
 from nlpilot_tui.providers.failures import Rejection, Transient
 from nlpilot_tui.providers.portable import effort_for, turns
+from nlpilot_tui.providers.usage import gemini_usage
 
 UNSIGNED = "skip_thought_signature_validator"  # what Google asks for on a call that Gemini did not write
 _BUDGETS = {"none": 0, "minimal": 512, "low": 2048, "medium": 8192}
@@ -61,9 +62,8 @@ class Gemini(Adapter):
         return cast("AsyncGenerator[types.GenerateContentResponse]", chunks)
 
     def read(self, event: types.GenerateContentResponse, draft: Draft) -> None:
-        if (used := event.usage_metadata) and used.prompt_token_count:
-            output = (used.candidates_token_count or 0) + (used.thoughts_token_count or 0)
-            draft.usage = Usage(used.prompt_token_count, output, used.cached_content_token_count or 0)
+        if used := event.usage_metadata:
+            draft.usage = gemini_usage({"usageMetadata": used.model_dump(by_alias=True)}, draft.usage)
         if event.prompt_feedback and event.prompt_feedback.block_reason:
             draft.stop = "refusal"
         for candidate in (event.candidates or [])[:1]:

@@ -14,7 +14,6 @@ from nlpilot_tui.core.messages import (
     Text,
     ToolCall,
     ToolResult,
-    Usage,
     UserMessage,
 )
 from nlpilot_tui.core.provider import Endpoint, Request
@@ -22,9 +21,11 @@ from nlpilot_tui.providers import transport
 from nlpilot_tui.providers.adapter import Adapter, Listing, raise_if_error
 from nlpilot_tui.providers.draft import Draft, field_of, number, objects
 from nlpilot_tui.providers.portable import EMPTY, effort_for, turns
+from nlpilot_tui.providers.usage import messages_usage
 
 DEFAULT_OUTPUT_LIMIT = 32_000  # this API insists on one
 SMALLEST_BUDGET = 1024
+LOOK_BACK = 20  # blocks before a cache mark that are searched for an earlier request's entry
 _BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16_384, "xhigh": 24_000, "max": 31_000}
 _CACHE = {"type": "ephemeral"}
 _STOPS: dict[str, StopReason] = {
@@ -57,6 +58,7 @@ class Messages(Adapter):
             body["cache_control"] = _CACHE
         elif messages and messages[-1]["role"] == "user":
             messages[-1]["content"][-1]["cache_control"] = _CACHE
+        _mark_last_request(messages)
         if request.tools:
             body["tools"] = [
                 {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
@@ -82,9 +84,9 @@ class Messages(Adapter):
         elif kind == "content_block_start":
             _read_block(event.get("content_block") or {}, index, draft)
         elif kind == "message_start":
-            draft.usage = _usage(field_of(event, "message", "usage"), draft.usage)
+            draft.usage = messages_usage(event, draft.usage)
         elif kind == "message_delta":
-            draft.usage = _usage(event.get("usage"), draft.usage)
+            draft.usage = messages_usage(event, draft.usage)
             if reason := field_of(event, "delta", "stop_reason"):
                 draft.stop = _STOPS.get(str(reason), "end")
             if reason == "schema_enforcement_failed":
@@ -121,11 +123,21 @@ class Messages(Adapter):
                 yield {"role": "assistant", "content": list(_reply(turn))}
 
 
+def _mark_last_request(messages: list[Json]) -> None:
+    """After a step with many calls, the end of the request before it is too far back to be found without a mark."""
+    step = max((place for place, message in enumerate(messages) if message["role"] == "assistant"), default=0)
+    if step and sum(len(message["content"]) for message in messages[step:]) >= LOOK_BACK:
+        before = next(message for message in reversed(messages[:step]) if message["role"] == "user")
+        before["content"][-1]["cache_control"] = _CACHE
+
+
 def _thinking(request: Request, output_limit: int) -> Json:
     """Each generation of Claude is told to think in its own way, and refuses the others."""
     named = re.search(r"claude-(?:[a-z]+-)?(\d+)(?:-(\d)(?!\d))?", request.model.id)
     version = (int(named[1]), int(named[2] or 0)) if named else None
     effort = effort_for(request)
+    if not request.model.efforts:
+        return {}
     if effort == "none":
         return {"thinking": {"type": "between_tools" if "sonnet-5-5" in request.model.id else "disabled"}}
     if version and version < (4, 6):
@@ -184,11 +196,3 @@ def _read_block(block: Json, index: int, draft: Draft) -> None:
         call.add_arguments(block.get("input"))
     elif kind == "input_json_delta" and ("call", index) in draft.blocks:
         draft.block("call", index).add_arguments(block.get("partial_json"))
-
-
-def _usage(usage: object, before: Usage) -> Usage:
-    """Counts are cumulative, and a later event repeats only some of them."""
-    read = number(usage, "cache_read_input_tokens") or before.cache_read
-    written = number(usage, "cache_creation_input_tokens") or before.cache_write
-    fresh = number(usage, "input_tokens") or before.input - before.cache_read - before.cache_write
-    return Usage(fresh + read + written, number(usage, "output_tokens") or before.output, read, written)

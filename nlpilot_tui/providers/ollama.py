@@ -3,27 +3,24 @@
 import asyncio
 from collections.abc import AsyncGenerator, Iterator
 
-from nlpilot_tui.core.messages import Json, Usage, UserMessage
-from nlpilot_tui.core.provider import Endpoint, Request
+from nlpilot_tui.core.messages import Json, UserMessage
+from nlpilot_tui.core.provider import Request
 from nlpilot_tui.providers import transport
 from nlpilot_tui.providers.adapter import Adapter, Listing, raise_if_error
 from nlpilot_tui.providers.draft import Draft, field_of, number, objects
 from nlpilot_tui.providers.failures import Rejection
 from nlpilot_tui.providers.portable import EMPTY, effort_for, turns
 from nlpilot_tui.providers.schemas import function_tool
+from nlpilot_tui.providers.usage import ollama_usage
 
 
 class Ollama(Adapter):
-    def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint)
-        self._unthinking: set[str] = set()
-
     async def stream(self, request: Request) -> AsyncGenerator[Json]:
         model = request.model
         options = {"num_ctx": model.window} | ({"num_predict": request.max_output} if request.max_output else {})
         # Without `truncate` and `shift`, what does not fit is dropped rather than reported.
         body: Json = {"model": model.id, "stream": True, "truncate": False, "shift": False, "options": options}
-        if (effort := effort_for(request)) and model.id not in self._unthinking:
+        if effort := effort_for(request):
             body["think"] = effort != "none" and (effort if "gpt-oss" in model.id else True)
         if request.tools:
             body["tools"] = [function_tool(tool) for tool in request.tools]
@@ -37,12 +34,6 @@ class Ollama(Adapter):
         )
         return transport.events(await self.http.send(outgoing, stream=True))
 
-    def learn(self, rejection: Rejection, request: Request) -> bool:
-        if request.model.id in self._unthinking or not rejection.says("does not support thinking"):
-            return False
-        self._unthinking.add(request.model.id)
-        return True
-
     def read(self, event: Json, draft: Draft) -> None:
         raise_if_error(event)
         draft.write("thinking", field_of(event, "message", "thinking"))
@@ -52,7 +43,7 @@ class Ollama(Adapter):
             call.id, call.name = str(sent.get("id") or ""), str(field_of(sent, "function", "name") or "")
             call.add_arguments(field_of(sent, "function", "arguments"))
         if event.get("done"):
-            draft.usage = Usage(number(event, "prompt_eval_count"), number(event, "eval_count"))
+            draft.usage = ollama_usage(event, draft.usage)
             draft.stop = "length" if event.get("done_reason") == "length" else "end"
 
     async def listing(self) -> Listing:

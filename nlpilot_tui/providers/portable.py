@@ -72,16 +72,6 @@ def effort_for(request: Request) -> Effort | None:
     return min(reversed(levels), key=lambda level: abs(_EFFORTS.index(level) - _EFFORTS.index(wanted)))
 
 
-def without_images(request: Request) -> Request:
-    messages = [
-        message
-        if isinstance(message, AssistantMessage) or not message.images
-        else replace(message, text=f"{message.text}\n[This model cannot see the image that was here.]", images=())
-        for message in request.messages
-    ]
-    return replace(request, messages=messages)
-
-
 def data_url(image: Image) -> str:
     return f"data:{image.media_type};base64,{image.base64}"
 

@@ -2,14 +2,15 @@
 
 from collections.abc import AsyncGenerator, Iterator
 
-from nlpilot_tui.core.messages import AssistantMessage, Image, Json, Text, Thinking, ToolCall, Usage, UserMessage
-from nlpilot_tui.core.provider import Endpoint, Request
+from nlpilot_tui.core.messages import AssistantMessage, Image, Json, Text, Thinking, ToolCall, UserMessage
+from nlpilot_tui.core.provider import Request
 from nlpilot_tui.providers import transport
 from nlpilot_tui.providers.adapter import raise_if_error
-from nlpilot_tui.providers.draft import Draft, Kind, field_of, number, objects
+from nlpilot_tui.providers.draft import Draft, Kind, field_of, objects
 from nlpilot_tui.providers.failures import Rejection
 from nlpilot_tui.providers.openai_sdk import OpenAIAdapter
 from nlpilot_tui.providers.portable import data_url, effort_for, turns
+from nlpilot_tui.providers.usage import responses_usage
 
 SMALLEST_OUTPUT_LIMIT = 16
 _DELTAS: dict[str, Kind] = {
@@ -21,17 +22,13 @@ _DELTAS: dict[str, Kind] = {
 
 
 class Responses(OpenAIAdapter):
-    def __init__(self, endpoint: Endpoint) -> None:
-        super().__init__(endpoint)
-        self._unreasoning: set[str] = set()
-
     async def stream(self, request: Request) -> AsyncGenerator[Json]:
         body: Json = {"model": request.model.id, "stream": True, "store": False}
         if request.cache_key:
             body["prompt_cache_key"] = request.cache_key[:64]
         if request.max_output:
             body["max_output_tokens"] = max(request.max_output, SMALLEST_OUTPUT_LIMIT)
-        if request.model.efforts and request.model.id not in self._unreasoning:
+        if request.model.efforts:
             body["include"] = ["reasoning.encrypted_content"]
             reasoning = {"effort": effort_for(request), "summary": request.reasoning_summaries and "auto"}
             if any(reasoning.values()):
@@ -47,13 +44,6 @@ class Responses(OpenAIAdapter):
             body["instructions"] = request.system
         body["input"] = list(self._items(request))
         return await self.post("/responses", body)
-
-    def learn(self, rejection: Rejection, request: Request) -> bool:
-        unsupported = rejection.says(r"unsupported parameter\W+reasoning|encrypted content is not supported")
-        if not unsupported or request.model.id in self._unreasoning:
-            return False
-        self._unreasoning.add(request.model.id)
-        return True
 
     def read(self, event: Json, draft: Draft) -> None:
         kind, item_id = str(event.get("type")), event.get("item_id") or None
@@ -135,13 +125,7 @@ def _read_end(response: Json, completed: bool, draft: Draft) -> None:
     for item in objects(response, "output"):
         if nothing or (no_calls and item.get("type") == "function_call"):
             _read_item(item, draft)
-    usage = response.get("usage")
-    draft.usage = Usage(
-        number(usage, "input_tokens"),
-        number(usage, "output_tokens"),
-        number(usage, "input_tokens_details", "cached_tokens"),
-        number(usage, "input_tokens_details", "cache_write_tokens"),
-    )
+    draft.usage = responses_usage(response, draft.usage)
     if completed and response.get("status") != "incomplete":
         draft.stop = "end"
     else:

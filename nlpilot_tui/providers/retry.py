@@ -1,29 +1,76 @@
-"""The one retry layer: wait out passing faults, and drop signatures that a vendor rejects."""
+"""The one retry layer: wait out passing faults, and drop the signatures and images that a vendor rejects."""
 
 import asyncio
 import random
 import weakref
+from collections import defaultdict
+from dataclasses import dataclass, field
 
 import msgspec
 from msgspec.structs import replace
 
 from nlpilot_tui.core.errors import ModelError
-from nlpilot_tui.core.events import Emit, Event, ReplyDiscarded, Retrying
+from nlpilot_tui.core.events import Emit, Event, Notice, ReplyDiscarded, Retrying
 from nlpilot_tui.core.history import unsigned
 from nlpilot_tui.core.messages import AssistantMessage
 from nlpilot_tui.core.provider import Provider, Request
-from nlpilot_tui.providers.failures import Transient
+from nlpilot_tui.providers import images
+from nlpilot_tui.providers.failures import Refused, Transient
 
 FIRST_WAIT = 0.5
 LONGEST_WAIT = 120
 
-# Later replies are signed over the stripped history, so what was stripped once must stay so.
-_rejected: weakref.WeakKeyDictionary[Provider, set[int]] = weakref.WeakKeyDictionary()
+
+@dataclass(slots=True)
+class _Dropped:
+    """Later replies are signed and cached over the history as it was sent, so what was dropped once must stay so."""
+
+    signed: set[int] = field(default_factory=set)
+    pictured: images.Suspects = frozenset()
+
+    def applied(self, request: Request) -> Request:
+        messages = images.without(request.messages, self.pictured) if self.pictured else request.messages
+        if self.signed:
+            messages = [
+                unsigned(each) if isinstance(each, AssistantMessage) and _fingerprint(each) in self.signed else each
+                for each in messages
+            ]
+        return replace(request, messages=messages)
+
+    def drop_signatures(self, request: Request) -> bool:
+        """Whether there were any left."""
+        replies = (message for message in request.messages if isinstance(message, AssistantMessage))
+        signed = {_fingerprint(reply) for reply in replies if unsigned(reply) != reply} - self.signed
+        self.signed |= signed
+        return bool(signed)
+
+
+_dropped: weakref.WeakKeyDictionary[Provider, defaultdict[str, _Dropped]] = weakref.WeakKeyDictionary()
 
 
 async def complete(provider: Provider, request: Request, emit: Emit) -> AssistantMessage:
     """A whole reply, or the last `ModelError`. Cancelling ends a wait at once."""
-    streamed = stripped = False
+    dropped = _dropped.setdefault(provider, defaultdict(_Dropped))[request.model.id]
+    try:
+        return await _persist(provider, request, dropped, emit)
+    except Refused as error:
+        refusal = error
+    # Images stay out only if the request then goes through, which shows that they were the cause.
+    for guess in images.suspects(dropped.applied(request).messages, too_many=refusal.too_much):
+        trial = _Dropped(set(dropped.signed), dropped.pictured | guess)
+        try:
+            reply = await _persist(provider, request, trial, emit)
+        except Refused:
+            continue
+        dropped.signed |= trial.signed
+        dropped.pictured |= guess
+        emit(Notice(f"{request.model.id} refused images{refusal.said}, so those were left out.", "warning"))
+        return reply
+    raise refusal
+
+
+async def _persist(provider: Provider, request: Request, dropped: _Dropped, emit: Emit) -> AssistantMessage:
+    streamed = blank = False
     attempt = 0
 
     def relay(event: Event) -> None:
@@ -32,12 +79,15 @@ async def complete(provider: Provider, request: Request, emit: Emit) -> Assistan
         emit(event)
 
     while True:
+        wait = 0.0
         try:
-            return await provider.complete(_without_rejected(provider, request), relay)
+            reply = await provider.complete(dropped.applied(request), relay)
+            # A host under load may end a reply before its first token, and call that success.
+            if reply.parts or reply.usage.output or reply.stop != "end" or blank:
+                return reply
+            blank = True
         except ModelError as error:
-            if error.kind == "signature" and not stripped and _reject_signed(provider, request):
-                stripped, wait = True, 0.0
-            else:
+            if error.kind != "signature" or not dropped.drop_signatures(request):
                 attempt += 1
                 wait = _wait_after(error, attempt)
             if streamed:
@@ -62,22 +112,3 @@ def _wait_after(error: ModelError, attempt: int) -> float:
 
 def _fingerprint(reply: AssistantMessage) -> int:
     return hash(msgspec.json.encode(reply.parts))
-
-
-def _reject_signed(provider: Provider, request: Request) -> bool:
-    """Whether there was anything left to strip."""
-    replies = (message for message in request.messages if isinstance(message, AssistantMessage))
-    rejected = _rejected.setdefault(provider, set())
-    signed = {_fingerprint(reply) for reply in replies if unsigned(reply) != reply} - rejected
-    rejected |= signed
-    return bool(signed)
-
-
-def _without_rejected(provider: Provider, request: Request) -> Request:
-    if not (rejected := _rejected.get(provider)):
-        return request
-    messages = [
-        unsigned(message) if isinstance(message, AssistantMessage) and _fingerprint(message) in rejected else message
-        for message in request.messages
-    ]
-    return replace(request, messages=messages)

@@ -1,5 +1,7 @@
 """Rewrite a tool's JSON Schema into what every vendor takes, so that no one tool fails a request."""
 
+import json
+import re
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import unquote
@@ -10,6 +12,7 @@ from nlpilot_tui.providers.portable import wire_name
 
 MOST_REFERENCES = 200  # references that refer to each other can multiply without any cycle
 DEEPEST = 24
+_PARAMETER = re.compile(r"[A-Za-z0-9_.-]{1,64}")  # Claude refuses any other name at the top level
 _TYPES = ("string", "number", "integer", "boolean", "array", "object", "null")
 # The keywords that are kept, and the values that each may have.
 _KEPT: dict[str, Callable[[Any], bool]] = {
@@ -27,23 +30,45 @@ _DESCRIBED = ("format", "pattern")
 
 def adapted(tool: ToolSpec) -> ToolSpec:
     """The result only guides the model. The tool still checks its arguments against the real schema."""
-    root = _Rewriter(tool.parameters).rewrite(tool.parameters, (), 0)
-    branches = root.pop("anyOf", [])
-    choices: dict[str, list[Json]] = {}
-    for branch in branches:
-        for name, schema in branch.get("properties", {}).items():
-            if schema not in choices.setdefault(name, []):
-                choices[name].append(schema)
-    offered = {name: each[0] if len(each) == 1 else {"anyOf": each} for name, each in choices.items()}
-    properties = offered | root.get("properties", {})
-    always = [name for name in properties if all(name in each.get("required", ()) for each in branches)]
-    required = list(dict.fromkeys([*root.get("required", ()), *(always if branches else ())]))
-    parameters: Json = {"type": "object", "properties": properties}
+    root = _as_one_object(_Rewriter(tool.parameters).rewrite(tool.parameters, (), 0))
+    parameters: Json = {"type": "object", "properties": root["properties"]}
+    description = tool.description or tool.name
+    if odd := [name for name in root["properties"] if not _PARAMETER.fullmatch(name)]:
+        description += f" It also takes: {json.dumps({name: root['properties'].pop(name) for name in odd})}"
     if "additionalProperties" in root:
         parameters["additionalProperties"] = root["additionalProperties"]
-    if required:
+    if required := [name for name in root.get("required", ()) if name not in odd]:
         parameters["required"] = required
-    return ToolSpec(wire_name(tool.name), tool.description or tool.name, parameters)
+    return ToolSpec(wire_name(tool.name), description, parameters)
+
+
+def _as_one_object(schema: Json) -> Json:
+    """A choice of objects as one that offers every branch's properties, and requires what all of them do."""
+    branches = schema.pop("anyOf", [])
+    choices: dict[str, list[Json]] = {}
+    for branch in branches:
+        for name, option in branch.get("properties", {}).items():
+            if option not in choices.setdefault(name, []):
+                choices[name].append(option)
+    offered = {name: each[0] if len(each) == 1 else {"anyOf": each} for name, each in choices.items()}
+    schema["properties"] = offered | schema.get("properties", {})
+    always = [name for name in schema["properties"] if all(name in each.get("required", ()) for each in branches)]
+    if branches and always:
+        schema["required"] = list(dict.fromkeys([*schema.get("required", ()), *always]))
+    return schema
+
+
+def _with_plain_choice(schema: Json) -> Json:
+    """Moonshot refuses a `type` beside `anyOf`."""
+    if "anyOf" not in schema or "type" not in schema:
+        return schema
+    if schema["type"] == "object":
+        return _as_one_object(schema)
+    kind, branches = schema["type"], schema.pop("anyOf")
+    if "items" not in schema and not any("anyOf" in branch for branch in branches):
+        schema["anyOf"] = [{"type": kind, **branch} for branch in branches]
+        del schema["type"]
+    return schema
 
 
 def function_tool(tool: ToolSpec) -> Json:
@@ -99,7 +124,7 @@ class _Rewriter:
             schema = {**part, **schema}
         if required := [name for name in schema.get("properties", ()) if name in required]:
             schema["required"] = required
-        return schema
+        return _with_plain_choice(schema)
 
     def _resolve(self, reference: str) -> Json:
         target: Any = self._root if reference.startswith("#") else None

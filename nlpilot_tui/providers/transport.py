@@ -10,7 +10,10 @@ import httpx2
 import msgspec
 
 from nlpilot_tui import __version__
-from nlpilot_tui.config.providers import ProviderRow
+from nlpilot_tui.config.endpoints import SDK_ADDRESSES
+from nlpilot_tui.config.gateway import is_loopback
+from nlpilot_tui.config.providers import PROVIDERS, ProviderRow, Quirks
+from nlpilot_tui.core.certificates import trusted_context
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.messages import Json
 from nlpilot_tui.core.provider import Endpoint
@@ -32,9 +35,10 @@ _ADDED_BY_THE_ADAPTER = {
 
 def base_url(endpoint: Endpoint, row: ProviderRow) -> str | None:
     """The address as people paste it, made into the one that the SDK expects."""
-    text = (endpoint.base_url or row.default_url() or "").strip().rstrip("/")
+    given = endpoint.base_url or row.default_url() or os.environ.get(SDK_ADDRESSES.get(row.name, ""), "")
+    text = given.strip().rstrip("/")
     if not text:
-        if row.name in ("openai", "anthropic", "google"):
+        if row.name in SDK_ADDRESSES:
             return None
         raise ConfigError(f"{row.name} needs an endpoint. Pass --base-url, or run `nlpilot set {row.name} --url URL`.")
     if row.name == "ollama" and "://" not in text:  # OLLAMA_HOST is often a bare host, or the address to listen on
@@ -47,7 +51,15 @@ def base_url(endpoint: Endpoint, row: ProviderRow) -> str | None:
     if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
         raise ConfigError(f"The endpoint for {row.name} is not a web address. Write it as https://HOST/PATH.")
     path = re.sub(_ADDED_BY_THE_ADAPTER[endpoint.protocol], "", url.path.rstrip("/"))
+    if row.name == "azure":  # the portal's "Target URI" is for the older API, with a deployment and a version in it
+        path = re.sub(r"/deployments/.*", "", path)
+        url = url.copy_with(query=None)
     return str(url.copy_with(path=row.quirks.url_path if row.quirks.url_path.startswith(path) else path))
+
+
+def quirks_at(url: str | None, row: ProviderRow) -> Quirks:
+    """A custom endpoint at a known provider's address has that provider's rules."""
+    return next((each for each in PROVIDERS.values() if each.base_url == (url or "")), row).quirks
 
 
 def own_headers(endpoint: Endpoint, row: ProviderRow) -> dict[str, str]:
@@ -65,7 +77,14 @@ def own_headers(endpoint: Endpoint, row: ProviderRow) -> dict[str, str]:
 
 def tls(*, trusting: bool) -> ssl.SSLContext:
     """Loading certificates is slow, so a client that makes no TLS connection gets a context that trusts nobody."""
-    return httpx2.create_ssl_context() if trusting else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return trusted_context() if trusting else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+
+def proxy_variable(url: str | None) -> str:
+    """The variable that names a proxy for this address, if one does."""
+    names = ("HTTP_PROXY" if (url or "").startswith("http://") else "HTTPS_PROXY", "ALL_PROXY")
+    spellings = (spelling for name in names for spelling in (name.lower(), name))
+    return "" if is_loopback(httpx2.URL(url or "").host) else next(filter(os.environ.get, spellings), "")
 
 
 def http_client(url: str | None, headers: dict[str, str], *, vendors_own: bool) -> httpx2.AsyncClient:
@@ -80,7 +99,7 @@ def http_client(url: str | None, headers: dict[str, str], *, vendors_own: bool) 
         request.extensions["timeout"] = timeout(request.extensions["timeout"]["read"] or LIST_SECONDS).as_dict()
 
     hooks: list[Callable[[httpx2.Request], Awaitable[None]]] = [prepare]
-    on_this_machine = bool(url) and httpx2.URL(url or "").host in ("localhost", "127.0.0.1", "::1")
+    on_this_machine = is_loopback(httpx2.URL(url or "").host)
     try:
         # Redirects are not followed, since they would carry the key along.
         return httpx2.AsyncClient(

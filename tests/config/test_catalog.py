@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -84,3 +85,12 @@ def test_looking_up_a_model_loads_no_price_list_and_no_sdk():
     )
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"genai_prices", "httpx2", "openai", "anthropic", "google.genai"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("when", "dollars"), [("2027-01-04 02", 1.32), ("2027-01-04 04", 0.66), ("2027-01-02 02", 0.66)]
+)
+def test_deepseek_costs_double_in_the_peak_hours_of_a_weekday(monkeypatch, when, dollars):
+    monkeypatch.setattr(time, "gmtime", lambda *_: time.strptime(when, "%Y-%m-%d %H"))
+    assert cost(model_info("deepseek", "deepseek-v4-pro"), Usage(1_000_000)) == pytest.approx(dollars)
+    assert cost(model_info("mantle", "claude-sonnet-5-6"), Usage(1_000_000)) == pytest.approx(2.2)

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nlpilot_tui.core.errors import ModelError
-from nlpilot_tui.core.messages import AssistantMessage, Origin, Reminder, ToolCall, UserMessage
+from nlpilot_tui.core.messages import AssistantMessage, Origin, Reminder, Text, ToolCall, UserMessage
 from nlpilot_tui.core.provider import Endpoint
 from nlpilot_tui.providers.connect import connect
 from nlpilot_tui.providers.draft import Draft
@@ -133,10 +133,13 @@ async def test_groq_never_gets_reasoning_back(wire):
     assert sent.keys() == {"role", "content", "tool_calls"} and "extra_content" not in sent["tool_calls"][0]
 
 
-async def test_deepseek_gets_reasoning_beside_a_call_that_another_model_made(wire):
+async def test_deepseek_gets_reasoning_beside_every_reply_that_another_model_made(wire):
     model = wire("deepseek")
-    await model.ask(UserMessage("hi"), AssistantMessage((ToolCall("a", "bash"),), Origin("groq", "chat", "other")))
-    assert model.body["messages"][2]["reasoning_content"]
+    replies = (
+        AssistantMessage((part,), Origin("groq", "chat", "other")) for part in (ToolCall("a", "bash"), Text("So."))
+    )
+    await model.ask(UserMessage("hi"), *replies, UserMessage("more"))
+    assert [request.rejected for request in model.requests] == [""]
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from nlpilot_tui.core.messages import UserMessage
-from tests.support.model_server import Reply
+from tests.support.model_server import Call, Reply
 
 ADAPTIVE = {"type": "adaptive", "display": "summarized"}
 CACHE = {"type": "ephemeral"}
@@ -26,10 +26,10 @@ REASONING_FIELDS = {"reasoning", "reasoning_effort", "thinking", "think", "outpu
         ("anthropic", "claude-haiku-4-5-20251001", "medium", {"thinking": {"type": "enabled", "budget_tokens": 8192}}),
         ("mantle", "claude-sonnet-5", "none", {"thinking": {"type": "disabled"}}),
         ("groq", "", "xhigh", {"reasoning_effort": "high"}),
-        ("groq", "llama-3.3-70b-versatile", "high", {}),
+        ("groq", "qwen/qwen3.8-27b", "none", {"reasoning_effort": "none"}),
         ("openrouter", "", "low", {"reasoning": {"effort": "low"}}),
         ("openrouter", "any/model", "none", {"reasoning": {"enabled": False}}),
-        ("nvidia", "", "low", {"reasoning_effort": "low"}),
+        ("nvidia", "openai/gpt-oss-20b", "low", {"reasoning_effort": "low"}),
         ("nvidia", "qwen/qwen3", "minimal", {"chat_template_kwargs": {"enable_thinking": True, "thinking": True}}),
         ("deepseek", "", "none", {"thinking": {"type": "disabled"}}),
         ("deepseek", "", "medium", {"thinking": {"type": "enabled"}, "reasoning_effort": "high"}),
@@ -72,6 +72,13 @@ async def test_each_vendor_is_asked_to_cache(wire):
     assert openai.body["reasoning"] == {"summary": "auto"}
     assert claude.body["cache_control"] == claude.body["system"][0]["cache_control"] == CACHE
     assert mantle.body["messages"][-1]["content"][-1]["cache_control"] == routed.body["cache_control"] == CACHE
+
+
+@pytest.mark.parametrize(("calls", "marked"), [(2, False), (12, True)])
+async def test_after_a_wide_step_claude_is_shown_where_its_cache_ends(wire, calls, marked):
+    model = wire("anthropic", Reply(calls=[Call("bash", {}) for _ in range(calls)], thinking="Hm."), Reply("Done."))
+    await model.ask(UserMessage("hi"), await model.ask())
+    assert ("cache_control" in model.body["messages"][0]["content"][-1]) == marked and len(model.requests) == 2
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from nlpilot_tui.core.events import Notice, TextDelta, ThinkingDelta
+from nlpilot_tui.core.events import TextDelta, ThinkingDelta
 from nlpilot_tui.core.messages import AssistantMessage, Origin, Reminder, Text, ToolCall, ToolResult, Usage, UserMessage
 from tests.support.model_rules import without_cache_marks
 from tests.support.model_server import SIGNATURE, Call, Reply
@@ -88,18 +88,6 @@ async def test_a_reply_with_nothing_in_it_is_still_a_reply(wire, provider):
 async def test_a_file_name_that_is_not_utf8_can_be_sent(wire, provider):
     model = wire(provider)
     assert (await model.ask(system="In /caf\udce9.")).text == "Done."
-
-
-@each_protocol
-async def test_a_model_that_cannot_see_gets_no_more_images(wire, provider):
-    def answer(request):
-        seeing = PICTURE.base64 in json.dumps(request.body)
-        return Reply("image input is not supported", status=400) if seeing else Reply("Done.")
-
-    model = wire(provider, answer)
-    for _ in range(2):
-        assert (await model.ask(UserMessage("look", images=(PICTURE,)))).text == "Done."
-    assert len(model.requests) == 3 and "cannot read images" in model.seen(Notice)[0].text
 
 
 CUT_CALL = {"name": "bash", "arguments": '{"command": "rm -r bu'}

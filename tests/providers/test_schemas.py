@@ -35,6 +35,23 @@ async def test_awkward_tools_are_accepted_and_called_by_their_real_names(wire, p
     assert [call.name for call in (await model.ask(tools=tools)).calls] == names
 
 
+async def test_a_type_beside_a_choice_is_rewritten_for_moonshot(wire):
+    letters = {"type": "string", "oneOf": [{"const": "a"}, {"const": "b"}]}
+    model = wire("moonshot")
+    await model.ask(tools=(ToolSpec("t", "", {"properties": {"one": letters, "two": {"type": "object", **EITHER}}}),))
+    sent = model.requests[0].tools["t"]["properties"]
+    assert sent["one"] == {"anyOf": [{"type": "string", "enum": ["a"]}, {"type": "string", "enum": ["b"]}]}
+    assert (sent["two"]["properties"].keys(), sent["two"]["required"]) == ({"kind", "path", "url"}, ["kind"])
+
+
+async def test_a_parameter_name_that_claude_refuses_is_described_instead(wire):
+    model = wire("anthropic")
+    schema = {"properties": {"$filter": TEXT, "path": TEXT}, "required": ["$filter", "path"]}
+    await model.ask(tools=(ToolSpec("t", "Query.", schema),))
+    [tool] = model.body["tools"]
+    assert tool["input_schema"]["required"] == ["path"] and '"$filter"' in tool["description"]
+
+
 def test_a_plain_schema_is_unchanged():
     assert adapted(BASH) == BASH
 

@@ -9,6 +9,8 @@ from tests.support.model_events import SIGNATURE
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 CLAUDE_ID = re.compile(r"[A-Za-z0-9_-]+")
+CLAUDE_PARAMETER = re.compile(r"[A-Za-z0-9_.-]{1,64}")
+MOST_IMAGES = 100
 GEMINI_SIGNATURES = (SIGNATURE, "skip_thought_signature_validator")
 
 
@@ -46,7 +48,11 @@ def _tools(request):
             yield f"invalid tool name {name!r}"
         if schema.get("type") != "object" or schema.keys() & {"anyOf", "oneOf", "allOf"}:
             yield f"the schema of {name} must be an object, without anyOf, oneOf or allOf at the top level"
+        if request.protocol == "anthropic" and not all(map(CLAUDE_PARAMETER.fullmatch, schema.get("properties", ()))):
+            yield f"{name}: Property keys should match pattern"
         for node in _objects(schema):
+            if "kimi" in request.body.get("model", "") and {"anyOf", "type"} <= node.keys():
+                yield f"{name}: when using anyOf, type should be defined in anyOf items instead of the parent schema"
             if node.get("type") == "array" and "items" not in node:
                 yield f"array schema missing items in {name}"
             if isinstance(node.get("$ref"), str) and request.protocol == "gemini":
@@ -62,7 +68,11 @@ def _objects(value):
 
 def _chat(request):
     awaited = set()
+    model, thinking = request.body.get("model", ""), request.body.get("thinking") != {"type": "disabled"}
     for message in request.history:
+        needs_reasoning = model.startswith("deepseek-") and thinking and message["role"] == "assistant"
+        if needs_reasoning and not message.get("reasoning_content"):
+            yield "The `reasoning_content` in the thinking mode must be passed back to the API."
         if message["role"] == "tool":
             awaited.discard(message["tool_call_id"])
             if not isinstance(message["content"], str):
@@ -104,6 +114,8 @@ def _responses(request):
 def _claude(request):
     if json.dumps(request.body).count('"cache_control":') > 4:
         yield "A maximum of 4 blocks with cache_control may be provided"
+    if sum(node.get("type") == "image" for node in _objects(request.history)) > MOST_IMAGES:
+        yield f"Too much media: more than {MOST_IMAGES} images"
     awaited, newest_thinking = [], None
     for place, message in enumerate(request.history):
         content = message["content"]

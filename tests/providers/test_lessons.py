@@ -1,0 +1,77 @@
+"""Where the catalog is wrong about a model, its refusal corrects the next request."""
+
+import json
+
+import pytest
+
+from nlpilot_tui.core.events import Notice
+from tests.support.model_server import Reply
+
+
+def refusing(sent, words):
+    return lambda request: Reply(words, status=400) if sent in json.dumps(request.body) else Reply("Done.")
+
+
+@pytest.mark.parametrize(
+    ("provider", "model", "sent", "words"),
+    [
+        ("openai", "gpt-7", '"none"', "reasoning.effort: 'none' is not supported. Supported values are: 'low'."),
+        ("anthropic", "claude-opus-6", '"disabled"', '"thinking.type.disabled" is not supported for this model.'),
+        ("openrouter", "any/model", '"enabled"', "Reasoning is mandatory for this endpoint and cannot be disabled."),
+        ("groq", "qwen/qwen3.8-27b", '"none"', "`reasoning_effort` must be one of `low`, `medium`, or `high`"),
+        ("google", "gemini-3.5-flash-lite", "MINIMAL", "Thinking level MINIMAL is not supported for this model."),
+    ],
+)
+async def test_a_refused_level_gives_way_to_the_nearest(wire, provider, model, sent, words):
+    opened = wire(provider, refusing(sent, words), model=model)
+    for _ in range(2):
+        await opened.ask(effort="none")
+    assert len(opened.requests) == 3 and '"low"' in json.dumps(opened.body).lower()
+    assert [notice.text for notice in opened.seen(Notice)] == [f"{model} refused that reasoning level, so it uses low."]
+
+
+async def test_a_deployment_of_an_older_claude_is_not_told_to_think(wire):
+    model = wire("foundry", refusing("adaptive", "adaptive thinking is not supported on this model"), model="ours")
+    assert (await model.ask(effort="high")).text == "Done." and len(model.requests) == 2
+
+
+async def test_an_account_that_may_not_have_summaries_keeps_its_level(wire):
+    model = wire("openai", refusing('"summary"', "Your organization must be verified to generate reasoning summaries."))
+    await model.ask(effort="high", reasoning_summaries=True)
+    assert model.body["reasoning"] == {"effort": "high"}
+
+
+@pytest.mark.parametrize(
+    ("provider", "words"),
+    [
+        ("anthropic", "max_tokens: 50000 > 8192, which is the maximum allowed number of output tokens"),
+        ("custom", "max_tokens is too large: 50000. This model supports at most 8192 completion tokens"),
+        ("groq", "`max_tokens` must be less than or equal to `8192`, which is less than the `context_window`"),
+        ("deepseek", "Invalid max_tokens value, the valid range of max_tokens is [1, 8192]"),
+        ("google", "maxOutputTokens is 50000 but the supported range is from 1 (inclusive) to 8193 (exclusive)"),
+    ],
+)
+async def test_an_output_limit_comes_down_to_the_models_own(wire, provider, words):
+    model = wire(provider, refusing("50000", words))
+    await model.ask(max_output=50_000)
+    assert ": 8192" in json.dumps(model.body) and len(model.requests) == 2
+
+
+async def test_a_refusal_that_teaches_nothing_is_shown(wire):
+    model = wire("custom", Reply("reasoning_effort: low, medium, high and none are all unwell", status=400))
+    assert "unwell" in str(await model.failure(effort="high")) and len(model.requests) <= 5
+
+
+async def test_a_hosts_small_default_limit_is_raised_while_the_account_allows(wire):
+    cut = Reply(raw=[{"choices": [{"finish_reason": "length"}], "usage": {"completion_tokens": 2048}}])
+    too_large = Reply("Request too large on tokens per minute (TPM): Limit 8000, Requested 33000", status=413)
+    model = wire("groq", cut, Reply("Done."), too_large, Reply("Done."))
+    for _ in range(3):
+        await model.ask()
+    assert [request.body.get("max_tokens") for request in model.requests] == [None, 32_000, 32_000, None]
+
+
+@pytest.mark.parametrize(("after", "text"), [([Reply("Done.")], "Done."), ([], "")])
+async def test_a_reply_without_a_single_token_is_asked_for_once_more(wire, after, text):
+    model = wire("openrouter", Reply(raw=[{"choices": [{"finish_reason": "stop"}]}]), *after)
+    assert (await model.ask()).text == text and len(model.requests) == 2

@@ -1,0 +1,113 @@
+"""Proxies and private certificate authorities, with real TLS on loopback."""
+
+import asyncio
+import contextlib
+import datetime
+import ipaddress
+import ssl
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from nlpilot_tui.core.certificates import OTHER_TOOLS_BUNDLES
+from nlpilot_tui.core.events import Retrying
+from tests.support.harness import KEY
+from tests.support.model_server import ModelServer, Reply
+from tests.support.wire import Wire, each_protocol
+
+FAR_AWAY = "model.invalid"  # only the proxy below knows where this is
+CA_VARIABLES = ("SSL_CERT_FILE", *OTHER_TOOLS_BUNDLES)
+
+
+@pytest.fixture
+def secure(tmp_path, monkeypatch):
+    """A model server whose certificate, `server.pem`, nobody trusts."""
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=scripted")
+    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
+    hosts = x509.SubjectAlternativeName([x509.DNSName(FAR_AWAY), x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day).add_extension(hosts, False)
+    pem, encoding = tmp_path / "server.pem", serialization.Encoding.PEM
+    private = key.private_bytes(encoding, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    pem.write_bytes(builder.sign(key, hashes.SHA256()).public_bytes(encoding) + private)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(pem)
+    for variable in CA_VARIABLES:
+        monkeypatch.delenv(variable, raising=False)
+    server = ModelServer([Reply("Done.")])
+    server.socket, server.pem = context.wrap_socket(server.socket, server_side=True), str(pem)
+    with server:
+        yield server
+
+
+@contextlib.asynccontextmanager
+async def proxy_to(server, answer=b"200 OK"):
+    """Gives its port and the requests that it has seen. Every tunnel leads to `server`."""
+    seen = []
+
+    async def copy(reader, writer):
+        with contextlib.closing(writer), contextlib.suppress(OSError):
+            while data := await reader.read(65536):
+                writer.write(data)
+
+    async def tunnel(reader, writer):
+        seen.append((await reader.readuntil(b"\r\n\r\n")).decode())
+        writer.write(b"HTTP/1.1 %b\r\n\r\n" % answer)
+        if answer != b"200 OK":
+            writer.close()
+            return
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", server.server_port)
+        await asyncio.gather(copy(reader, far_writer), copy(far_reader, writer))
+
+    async with await asyncio.start_server(tunnel, "127.0.0.1") as proxy:
+        yield proxy.sockets[0].getsockname()[1], seen
+
+
+@contextlib.asynccontextmanager
+async def opened(url, provider="custom"):
+    model = Wire(url, provider)
+    try:
+        yield model
+    finally:
+        await model.adapter.close()
+
+
+@pytest.mark.parametrize("variable", CA_VARIABLES)
+async def test_a_private_authority_is_trusted_by_any_usual_variable(secure, monkeypatch, variable):
+    monkeypatch.setenv(variable, secure.pem)
+    async with opened(f"https://127.0.0.1:{secure.server_port}") as model:
+        assert (await model.ask()).text == "Done."
+
+
+@each_protocol
+async def test_an_untrusted_certificate_is_named_at_once(secure, provider):
+    async with opened(f"https://127.0.0.1:{secure.server_port}", provider) as model:
+        assert "SSL_CERT_FILE" in str(await model.failure()) and not model.seen(Retrying) and not secure.requests
+
+
+@each_protocol
+async def test_requests_go_through_the_proxy(secure, monkeypatch, provider):
+    monkeypatch.setenv("SSL_CERT_FILE", secure.pem)
+    async with proxy_to(secure) as (port, seen):
+        monkeypatch.setenv("HTTPS_PROXY", f"http://me:hidden@127.0.0.1:{port}")
+        async with opened(f"https://{FAR_AWAY}", provider) as model:
+            assert (await model.ask()).text == "Done."
+    assert seen[0].startswith(f"CONNECT {FAR_AWAY}:443") and "Basic " in seen[0] and KEY not in seen[0]
+    assert "proxy-authorization" not in secure.requests[0].headers
+
+
+async def test_a_proxy_that_refuses_is_named_without_its_password(secure, monkeypatch):
+    async with proxy_to(secure, b"407 Proxy Authentication Required") as (port, _):
+        monkeypatch.setenv("HTTPS_PROXY", f"http://me:hidden@127.0.0.1:{port}")
+        async with opened(f"https://{FAR_AWAY}") as model:
+            error = str(await model.failure())
+    assert "407" in error and "HTTPS_PROXY" in error.upper() and "hidden" not in error
+
+
+async def test_a_server_on_this_machine_is_reached_directly_however_it_was_named(monkeypatch):
+    with ModelServer([Reply("Done.")]) as server, ModelServer([Reply("Proxied.")]) as proxy:
+        monkeypatch.setenv("HTTP_PROXY", proxy.url)
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{server.url}/v1")
+        async with opened(None, "openai") as model:
+            assert (await model.ask()).text == "Done."
