@@ -29,7 +29,8 @@ def load_skills(sources: Sources) -> dict[str, Skill]:
 
 def with_team(skills: dict[str, Skill], team: Iterable[TeamSkill]) -> dict[str, Skill]:
     """A gateway's skills join those from files, and outrank them."""
-    return skills | {each.name.lower(): Skill(each.name, each.description, each.text, "team gateway") for each in team}
+    sent = (Skill(each.name, each.description, each.text, "team gateway", manual=each.manual) for each in team)
+    return skills | {each.name.lower(): each for each in sent}
 
 
 def skill_of(document: Document, root: Path) -> Skill:

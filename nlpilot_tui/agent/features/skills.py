@@ -33,8 +33,7 @@ class Skills(Feature):
     @property
     def known(self) -> dict[str, Skill]:
         """Every skill, by lower-case name."""
-        models = self.agent.models
-        return with_team(self._from_files, models.connections.team_skills if models.provider == "gateway" else ())
+        return with_team(self._from_files, self.agent.models.connections.team_skills)
 
     async def start(self) -> None:
         self.refresh()
@@ -60,27 +59,25 @@ class Skills(Feature):
         return {"skills": ", ".join(each.name for each in self.known.values())} if self.known else {}
 
     async def prompt(self) -> str:
-        listed = _for_model(self.known).values() if self.agent.may_use(skill.name) else ()
+        """A gateway's skills can change at any request, so the gateway feature announces those."""
+        listed = _for_model(self._from_files).values() if self.agent.may_use(skill.name) else ()
         lines = [f"- {each.name}: {one_line(each.description, LONGEST_DESCRIPTION)}" for each in listed]
         return "\n".join(["Skills. Load one with the skill tool before work that it fits:", *lines]) if lines else ""
 
     async def tools(self) -> Iterable[Tool]:
-        return [skill.bind(self)] if _for_model(self.known) else []
+        return [skill.bind(self)] if _for_model(self.known) or self.agent.models.provider == "gateway" else []
 
     async def spare_tools(self, wanted: str = "") -> Iterable[Tool]:
         """For skills that arrive after the prompt was fixed."""
         return await self.tools()
 
     async def before_turn(self, message: UserMessage) -> UserMessage:
+        agent = self.agent
         self.refresh()
-        await self.announce()
-        return message
-
-    async def announce(self) -> None:
-        """Tell the model of skills that have changed since the prompt was fixed."""
-        agent, listing = self.agent, await self.prompt()
+        listing = await self.prompt()
         if "skills" in agent.conversation.topics or (agent.fixed and listing not in agent.fixed.system):
             agent.remind(f"The skills have changed; find_tools has the tool.\n{listing or 'None is left.'}", "skills")
+        return message
 
 
 def _for_model(skills: dict[str, Skill]) -> dict[str, Skill]:
