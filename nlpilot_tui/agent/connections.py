@@ -10,18 +10,20 @@ from msgspec.structs import replace
 
 from nlpilot_tui.config.catalog import known_models, model_info
 from nlpilot_tui.config.endpoints import resolve_endpoint
+from nlpilot_tui.config.gateway import TeamSkill
 from nlpilot_tui.config.providers import PROVIDERS
 from nlpilot_tui.config.settings import Settings
 from nlpilot_tui.core.channel import Channel
 from nlpilot_tui.core.errors import ConfigError, ModelError
 from nlpilot_tui.core.events import Notice
 from nlpilot_tui.core.loading import in_daemon_thread, loading
-from nlpilot_tui.core.messages import Frozen
+from nlpilot_tui.core.messages import Frozen, WireProtocol
 from nlpilot_tui.core.provider import Endpoint, ModelInfo, Provider
 from nlpilot_tui.policy.redaction import Redactor
 from nlpilot_tui.providers.connect import connect
 
 if TYPE_CHECKING:
+    from nlpilot_tui.providers.gateway import Gateway
     from nlpilot_tui.providers.local import LocalServer
 
 T = TypeVar("T")
@@ -32,6 +34,11 @@ class Connection(Frozen, frozen=True):
     endpoint: Endpoint
     provider: Provider
     server: "LocalServer | None" = None
+    gateway: "Gateway | None" = None
+
+    @property
+    def protocol(self) -> WireProtocol:
+        return self.gateway.offer.protocol if self.gateway else self.endpoint.protocol
 
     def serves(self, model: str) -> bool:
         return self.server is None or (self.server.model == model and self.server.process.returncode is None)
@@ -51,6 +58,15 @@ class Connections:
         self._retired: list[Connection] = []
         self._infos: dict[tuple[str, str], ModelInfo] = {}
         self._learning: dict[tuple[str, str], asyncio.Task[None]] = {}
+
+    @property
+    def gateway(self) -> "Gateway | None":
+        """The team gateway, once it is connected."""
+        return self.open["gateway"].gateway if "gateway" in self.open else None
+
+    @property
+    def team_skills(self) -> tuple[TeamSkill, ...]:
+        return self.gateway.offer.skills if self.gateway else ()
 
     async def get(self, name: str, model: str = "") -> Connection:
         """A caller that is cancelled leaves nothing half open: the next one starts again."""
@@ -72,12 +88,14 @@ class Connections:
     def info(self, name: str, model: str) -> ModelInfo:
         if (name, model) not in self._infos:
             self._infos[name, model] = model_info(name, model)
-        info, window = self._infos[name, model], self.settings.of(name).context_window
+        info = self.gateway.offer.model if name == "gateway" and self.gateway else self._infos[name, model]
+        window = self.settings.of(name).context_window
         return replace(info, window=window) if window else info
 
     def learn(self, name: str, model: str) -> asyncio.Task[None] | None:
         """Start finding out, once, the window and prices of a model that the catalog lacks."""
-        if (name, model) not in self._learning and name in self.open and not self.info(name, model).prices:
+        unasked = (name, model) not in self._learning and name in self.open and name != "gateway"
+        if unasked and not self.info(name, model).prices:
             self._learning[name, model] = asyncio.create_task(self._learn(self.open[name], model))
         return self._learning.get((name, model))
 
@@ -114,6 +132,9 @@ class Connections:
             server = await start_server(model, self.info(name, model).window, self.channel)
             endpoint = replace(endpoint, base_url=server.url, api_key=server.key)
         self.redactor.add_key(endpoint.api_key)
+        if name == "gateway":
+            gateway = await (await self._blocking(_loading(_gateway_type))).open(endpoint)
+            return Connection(endpoint, gateway, gateway=gateway)
         try:
             return Connection(endpoint, await self._blocking(_loading(lambda: connect(endpoint))), server)
         except BaseException:
@@ -150,6 +171,12 @@ async def _listing(connection: Connection) -> list[ModelInfo]:
     except TimeoutError:
         who = PROVIDERS[connection.endpoint.provider].name
         raise ModelError(f"The {who} provider did not list its models in time. Name one with --model.") from None
+
+
+def _gateway_type() -> "type[Gateway]":
+    from nlpilot_tui.providers.gateway import Gateway
+
+    return Gateway
 
 
 def _loading(work: Callable[[], T]) -> Callable[[], T]:

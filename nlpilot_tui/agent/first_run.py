@@ -15,6 +15,7 @@ NOTHING_SET_UP = """\
 No model is set up. Do one of these:
   nlpilot login                       choose a provider, or a local model that needs no key
   export ANTHROPIC_API_KEY=...        or OPENAI_API_KEY, GEMINI_API_KEY, GROQ_API_KEY, OPENROUTER_API_KEY
+  export NLPILOT_ACCESS_KEY=...       if your team has a gateway
   nlpilot set openai --stdin          store a key
   nlpilot --provider custom --base-url URL --model ID"""
 

@@ -3,11 +3,12 @@
 from nlpilot_tui.agent.connections import Connections
 from nlpilot_tui.agent.pickers import pick_model, pick_provider
 from nlpilot_tui.config.endpoints import has_key, key_in_use, model_of, own_address
+from nlpilot_tui.config.gateway import is_access_key
 from nlpilot_tui.config.keys import outranking_note, save_key, well_formed
-from nlpilot_tui.config.providers import PROVIDERS
+from nlpilot_tui.config.providers import PROVIDERS, find_provider
 from nlpilot_tui.config.settings import Settings, checked_address, save_settings
 from nlpilot_tui.core.channel import Channel
-from nlpilot_tui.core.errors import ModelError, NlpilotError
+from nlpilot_tui.core.errors import ConfigError, ModelError, NlpilotError
 from nlpilot_tui.core.events import Notice, Progress
 from nlpilot_tui.core.loading import in_daemon_thread
 from nlpilot_tui.core.messages import UserMessage
@@ -28,9 +29,15 @@ async def log_in(connections: Connections, name: str | None = None) -> tuple[str
     channel = connections.channel
     try:
         while True:
-            name = name or _answered(await pick_provider(channel, connections.settings))
+            typed = name or _answered(await pick_provider(channel, connections.settings, keys=True))
             try:
-                return name, await _set_up(connections, name)
+                name = "gateway" if is_access_key(typed) else _provider_named(typed)
+                key = (
+                    well_formed(typed) if is_access_key(typed) else await _ask_key(channel, name, connections.settings)
+                )
+                if is_access_key(key):  # wherever it was pasted, it is for its gateway alone
+                    name = "gateway"
+                return name, await _set_up(connections, name, key)
             except NlpilotError as error:
                 channel.emit(Notice(connections.redactor.keys(str(error)), "error"))
             options = (Option("again", "Try again"), Option("other", "Choose another provider"))
@@ -42,20 +49,34 @@ async def log_in(connections: Connections, name: str | None = None) -> tuple[str
 
 async def ask_key(channel: Channel, name: str, note: str = "") -> str | None:
     title = PROVIDERS[name].title if name in PROVIDERS else name.title()
-    return await channel.ask(Entry(f"API key for {name if name == 'custom' else title}{note}", secret=True))
+    what = (
+        "Access key for your team's gateway"
+        if name == "gateway"
+        else f"API key for {name if name == 'custom' else title}"
+    )
+    return await channel.ask(Entry(what + note, secret=True))
 
 
-async def _set_up(connections: Connections, name: str) -> str:
+def _provider_named(typed: str) -> str:
+    try:
+        return find_provider(typed).name
+    except ConfigError:  # its message would repeat what may be a vendor's key
+        raise ConfigError("That is neither a provider nor a team's access key. Choose a provider first.") from None
+
+
+async def _set_up(connections: Connections, name: str, key: str) -> str:
     settings, channel = connections.settings, connections.channel
-    key = await _ask_key(channel, name, settings)
     connections.redactor.add_key(key)
     address = await _ask_address(channel, name, settings)
     kept = None if key else await in_daemon_thread(lambda: key_in_use(name, settings))
     trial = Connections(settings.model_copy(deep=True), channel, connections.redactor, kept.value if kept else key)
     trial.settings.of(name).base_url = address
     try:
-        model = _answered(await pick_model(trial, name, model_of(name, settings)))
-        tested = await _test(trial, name, model)
+        if name == "gateway":  # it names the model, and has checked the key by then
+            model, tested = await trial.first_model(name), True
+        else:
+            model = _answered(await pick_model(trial, name, model_of(name, settings)))
+            tested = await _test(trial, name, model)
     finally:
         await trial.close()
     place = await in_daemon_thread(lambda: save_key(name, key)) if key else ""

@@ -7,7 +7,16 @@ from msgspec.structs import replace
 
 from nlpilot_tui.agent.connections import Connections
 from nlpilot_tui.config.catalog import cost
-from nlpilot_tui.config.endpoints import at_usual_address, configured_providers, lack, model_of, offers
+from nlpilot_tui.config.endpoints import (
+    at_usual_address,
+    configured_providers,
+    lack,
+    likely_provider,
+    model_of,
+    named_provider,
+    offers,
+)
+from nlpilot_tui.config.gateway import TeamSkill
 from nlpilot_tui.config.keys import readable_keys
 from nlpilot_tui.config.providers import PROVIDERS
 from nlpilot_tui.config.settings import Settings
@@ -44,8 +53,8 @@ class Models:
         self._unpriced: set[str] = set()
         for key in readable_keys():
             redactor.add_key(key)
-        if settings.provider and not lack(settings.provider, settings):
-            self.switch(settings.provider, pinned=self.pinned)
+        if (named := named_provider(settings)) and not lack(named, settings):
+            self.switch(named, (settings.model or "") if self.pinned else "", pinned=self.pinned)
         if resumed:
             self.follow(resumed)
 
@@ -58,9 +67,7 @@ class Models:
         if not (info := self.info):
             return None
         connection = self.connections.open.get(self.provider)
-        return Origin(
-            self.provider, (connection.endpoint if connection else PROVIDERS[self.provider]).protocol, info.id
-        )
+        return Origin(self.provider, (connection or PROVIDERS[self.provider]).protocol, info.id)
 
     def switch(self, provider: str, model: str = "", *, pinned: bool = False) -> None:
         """Without a model: the provider's last one, or its default."""
@@ -113,9 +120,17 @@ class Models:
         model = self.model or await self.connections.first_model(name)
         if name == self.provider and not self.model:
             self.model = model
-        await self.connections.get(name, model)
+        connection = await self.connections.get(name, model)
+        if connection.gateway and name == self.provider:
+            self._accept(connection.gateway.offer.model.id)
         if self.channel.interactive:
             self.connections.learn(name, model)
+
+    async def team_skills(self) -> tuple[TeamSkill, ...]:
+        """The gateway's skills, if that is the provider. Connects to it if need be."""
+        if (self.provider or likely_provider(self.settings)) == "gateway":
+            await self.connections.get("gateway")
+        return self.connections.team_skills
 
     async def complete(
         self,
@@ -158,7 +173,7 @@ class Models:
         request = Request(
             info,
             system,
-            prepare_history(messages, Origin(name, connection.endpoint.protocol, info.id), vision=info.vision),
+            prepare_history(messages, Origin(name, connection.protocol, info.id), vision=info.vision),
             tools,
             _output_limit(info, settings.max_output_tokens, size),
             settings.effort,
@@ -175,6 +190,11 @@ class Models:
             await _briefly(learning)
         dollars = reply.usage.cost or cost(self.connections.info(name, model), reply.usage)
         return replace(reply, usage=replace(reply.usage, cost=dollars))
+
+    def _accept(self, offered: str) -> None:
+        if self.pinned and self.model != offered and not self._borrowed:
+            self.channel.emit(Notice(f"The team gateway chooses the model: it is {offered}, not {self.model}."))
+        self.model, self.pinned = offered, False
 
     async def _say_if_unpriced(self, learning: asyncio.Task[None] | None, emit: Emit) -> None:
         await _briefly(learning)

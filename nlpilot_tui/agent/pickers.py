@@ -13,16 +13,18 @@ from nlpilot_tui.core.questions import Choice, Entry, Option
 from nlpilot_tui.core.text import columns, short_number
 
 # Near the top of the list, so that a newcomer who has no key sees a way on without scrolling.
-FIRST = ("anthropic", "openai", "google", "local", "ollama", "openrouter", "custom")
+FIRST = ("anthropic", "openai", "google", "local", "ollama", "openrouter", "gateway", "custom")
 
 
-async def pick_provider(channel: Channel, settings: Settings, current: str = "") -> str | None:
+async def pick_provider(channel: Channel, settings: Settings, current: str = "", *, keys: bool = False) -> str | None:
+    """With `keys`, the answer can be any text, such as a pasted access key."""
     ready, options = configured_providers(settings), []
     for name in dict.fromkeys([*ready, *FIRST, *PROVIDERS]):
         row = PROVIDERS[name]
         state = "; ready" if name in ready else "" if row.needs_key else "; needs no key"
         options.append(Option(name, name, row.title + state))
-    return await channel.ask(Choice("Choose a provider", tuple(options), current))
+    title = "Choose a provider, or paste your team's access key" if keys else "Choose a provider"
+    return await channel.ask(Choice(title, tuple(options), current, free_text=keys))
 
 
 async def all_models(connections: Connections, name: str, *, strict: bool = False) -> list[ModelInfo]:

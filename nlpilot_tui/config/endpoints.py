@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from nlpilot_tui.config import paths
 from nlpilot_tui.config.catalog import known_models, model_info
+from nlpilot_tui.config.gateway import KEY_PREFIX, KEY_VARIABLE, address_in, is_access_key, safe_address
 from nlpilot_tui.config.keys import (
     STARTING_KEY,
     Key,
@@ -30,6 +31,7 @@ KEY_PREFIXES = {
     "gsk_": "groq",
     "sk-or-": "openrouter",
     "nvapi-": "nvidia",
+    KEY_PREFIX: "gateway",
 }
 # The SDKs read these by themselves.
 SDK_ADDRESSES = {"openai": "OPENAI_BASE_URL", "anthropic": "ANTHROPIC_BASE_URL", "google": "GOOGLE_GEMINI_BASE_URL"}
@@ -42,7 +44,13 @@ def resolve_endpoint(name: str, settings: Settings, key: str = "") -> Endpoint:
     if problem := _lack(name, settings, has_key=found is not None):
         raise ConfigError(problem)
     key = well_formed(found.value, found.source) if found else ""
-    return Endpoint(name, PROVIDERS[name].protocol, own_address(name, settings), key)
+    address = own_address(name, settings)
+    if name == "gateway":
+        carried = address_in(key)
+        address = safe_address(address) if address else carried
+    elif is_access_key(key):
+        raise ConfigError(f"The key for {name} is a team gateway's access key. Run `nlpilot login gateway` with it.")
+    return Endpoint(name, PROVIDERS[name].protocol, address, key)
 
 
 def key_in_use(name: str, settings: Settings) -> Key | None:
@@ -96,9 +104,15 @@ def configured_providers(settings: Settings) -> list[str]:
     return [name for name in known if not lack(name, settings)]
 
 
+def named_provider(settings: Settings) -> str | None:
+    """The provider that is set. An access key in the environment names the gateway, and outranks the files."""
+    given_today = {settings.source("provider"), settings.source("base_url")} & {"flag", "environment"}
+    return "gateway" if variable_key(KEY_VARIABLE) and not given_today else settings.provider
+
+
 def likely_provider(settings: Settings, model: str = "") -> str | None:
     """The provider that is set or, failing that, one that is ready: for choice, one that offers this model."""
-    if named := settings.provider or _owner_of_starting_key():
+    if named := named_provider(settings) or _owner_of_starting_key():
         return named
     ready = configured_providers(settings)
     if "gateway" in ready:
@@ -121,7 +135,8 @@ def _starting_key(name: str, settings: Settings) -> Key | None:
     if settings.source("provider") in ("user", "project", "npm"):
         # `/provider` stores its choice, and settings are read again after `/cwd`. The key must not follow.
         starting = _first_stored.setdefault(paths.config_dir(), starting)
-    return variable_key(STARTING_KEY) if name == starting else None
+    key = variable_key(STARTING_KEY) if name == starting else None
+    return key if key and (name != "gateway" or is_access_key(key.value)) else None
 
 
 def _lack(name: str, settings: Settings, *, has_key: bool) -> str:
@@ -129,7 +144,7 @@ def _lack(name: str, settings: Settings, *, has_key: bool) -> str:
     if row.needs_url and not address:
         return f"The {name} provider needs an address. Pass --base-url, or run `nlpilot set {name} --url URL`."
     # A stand-in at another address, such as llama.cpp's server, may well need no key.
-    if has_key or not row.needs_key or (address and not row.needs_url):
+    if has_key or not row.needs_key or (address and not row.needs_url and name != "gateway"):
         return ""
     return (
         f"There is no key for {row.title}. Run `nlpilot login` or `nlpilot set {name}`, or set {row.key_variables[0]}."

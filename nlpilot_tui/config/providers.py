@@ -16,7 +16,7 @@ class Quirks(Frozen, frozen=True):
     # How Chat Completions is told to reason: `reasoning_effort`, a `reasoning` object, a `thinking`
     # switch, or the chat template's own arguments.
     reasoning: Literal["effort", "object", "switch", "template"] = "effort"
-    # Whether Chat Completions gets its reasoning back: as it came, never, or beside every call.
+    # Whether Chat Completions gets its reasoning back: as it came, never, or beside every reply.
     replay: Literal["as_sent", "never", "required"] = "as_sent"
     efforts: tuple[Effort, ...] = USUAL_EFFORTS  # for a model that the catalog lacks
     cache_marks: bool = False  # Messages without automatic caching: the last block is marked instead
@@ -130,7 +130,7 @@ _ROWS = (
         cheap_model="openai/gpt-oss-20b",
         balanced_model="openai/gpt-oss-120b",
         reasoning_model="openai/gpt-oss-120b",
-        quirks=Quirks(replay="never", efforts=()),
+        quirks=Quirks(replay="never"),
         price_list="groq",
     ),
     ProviderRow(
@@ -152,7 +152,7 @@ _ROWS = (
         "chat",
         "https://integrate.api.nvidia.com/v1",
         ("NVIDIA_API_KEY",),
-        default_model="openai/gpt-oss-120b",
+        default_model="nvidia/nemotron-3-ultra-550b-a55b",
         quirks=Quirks(reasoning="template", efforts=("none", "high")),
         aliases=("nim",),
     ),
@@ -162,7 +162,7 @@ _ROWS = (
         "chat",
         "https://agentrouter.org/v1",
         ("AGENTROUTER_API_KEY",),
-        default_model="claude-opus-4-6",
+        default_model="glm-5.3",
         quirks=Quirks(patience=_SILENT_THINKER),
     ),
     ProviderRow(
@@ -171,7 +171,7 @@ _ROWS = (
         "chat",
         "https://llm.kimchi.dev/openai/v1",
         ("CASTAI_API_KEY", "KIMCHI_API_KEY"),
-        default_model="kimi-k2.6",
+        default_model="kimi-k3.1-pro",
         aliases=("castai",),
     ),
     ProviderRow(

@@ -1,0 +1,181 @@
+"""`nlpilot gateway`: serve a model to a team, and manage its keys and skills."""
+
+import importlib.util
+import math
+import sys
+import time
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from nlpilot_tui.cli.common import say, settings_here
+from nlpilot_tui.cli.flags import MODEL_FLAGS, with_flags
+from nlpilot_tui.core.errors import ConfigError
+from nlpilot_tui.core.text import columns, one_line
+
+if TYPE_CHECKING:
+    from nlpilot_tui.gateway.store import Store
+
+EXTRA = ("alembic", "psycopg", "sqlalchemy", "starlette", "uvicorn")
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_database = click.option(
+    "--database",
+    metavar="URL",
+    envvar="NLPILOT_GATEWAY_DATABASE",
+    show_envvar=True,
+    help="A postgresql:// URL or a SQLite file. By default, a file in the data folder.",
+)
+
+
+@click.group()
+def gateway() -> None:
+    """Serve one model to a team. Members need only an access key, and get the skills that you add."""
+
+
+@with_flags(MODEL_FLAGS)
+@gateway.command()
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8787, show_default=True, help="0 takes a free one.")
+@click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this PEM certificate chain.")
+@click.option("--tls-key", type=_FILE, help="Its private key, if that is a separate file.")
+@_database
+def serve(host: str, port: int, tls_cert: Path | None, tls_key: Path | None, database: str | None) -> None:
+    """Relay members' calls to the model that the usual flags and variables name."""
+    if tls_key and not tls_cert:
+        raise click.UsageError("--tls-key goes with --tls-cert.")
+    store = _store(database)
+    import asyncio
+
+    from nlpilot_tui.gateway import server
+
+    asyncio.run(server.serve(store, settings_here(), server.Listening(host, port, tls_cert, tls_key)))
+
+
+@gateway.group()
+def keys() -> None:
+    """Create, list or revoke access keys."""
+
+
+@keys.command()
+@click.argument("name")
+@click.option("--url", required=True, help="The address at which members reach the gateway. The key carries it.")
+@click.option("--rate-limit", type=click.IntRange(1, 1_000_000), metavar="N", help="Model calls a minute.")
+@click.option("--budget", type=click.FloatRange(min=0), metavar="USD", help="Dollars a calendar month.")
+@_database
+def create(name: str, url: str, rate_limit: int | None, budget: float | None, database: str | None) -> None:
+    """Print a new access key. It cannot be shown again."""
+    if budget is not None and not math.isfinite(budget):
+        raise click.UsageError("--budget takes a number of dollars.")
+    say(_store(database).create_key(name, url, rate_limit, budget))
+    print(f"Give this key to {name}, to paste at first run or set as NLPILOT_ACCESS_KEY.", file=sys.stderr)
+
+
+@keys.command("list")
+@_database
+def list_keys(database: str | None) -> None:
+    """List the keys, their limits and what each has spent this month."""
+    rows = [
+        (
+            each.name,
+            f"****{each.ending}",
+            _day(each.created),
+            f"revoked {_day(each.revoked)}" if each.revoked else "active",
+            f"{each.rate_limit}/min" if each.rate_limit else "-",
+            "-" if each.budget is None else f"${each.budget:g}",
+            _dollars(each.spent),
+        )
+        for each in _store(database).members()
+    ]
+    heads = ("Name", "Key", "Created", "State", "Rate", "Budget", "Spent")
+    say(columns([heads, *rows]) if rows else "There are no keys. Run `nlpilot gateway keys create NAME --url URL`.")
+
+
+@keys.command()
+@click.argument("name")
+@_database
+def revoke(name: str, database: str | None) -> None:
+    """Refuse a key from its next request on."""
+    _store(database).revoke_key(name)
+    say(f"Revoked the key of {name}.")
+
+
+@gateway.group()
+def skills() -> None:
+    """Add, list or remove the skills that every member gets."""
+
+
+@skills.command()
+@click.argument("file", type=_FILE)
+@_database
+def add(file: Path, database: str | None) -> None:
+    """Add a skill from its Markdown file, or replace the one of that name."""
+    from nlpilot_tui.config.files import read_front_matter
+    from nlpilot_tui.config.gateway import TeamSkill
+    from nlpilot_tui.config.skills import skill_of
+    from nlpilot_tui.config.sources import Document
+
+    skill = skill_of(Document(file, *read_front_matter(file)), Path.cwd())
+    _store(database).add_skill(TeamSkill(skill.name.lower(), skill.description, skill.text, skill.manual))
+    alone = " Members get its text, and not the other files in its folder." if skill.folder else ""
+    say(f"Added the skill {skill.name.lower()}.{alone}")
+
+
+@skills.command("list")
+@_database
+def list_skills(database: str | None) -> None:
+    """List the skills."""
+    rows: list[tuple[str, ...]] = [(each.name, one_line(each.description)) for each in _store(database).skills()]
+    say(columns(rows) if rows else "There are no skills. Run `nlpilot gateway skills add FILE`.")
+
+
+@skills.command()
+@click.argument("name")
+@_database
+def remove(name: str, database: str | None) -> None:
+    """Take a skill away from every member."""
+    _store(database).remove_skill(name.lower())
+    say(f"Removed the skill {name}.")
+
+
+@gateway.command()
+@click.option("--month", type=click.DateTime(["%Y-%m"]), metavar="YYYY-MM", help="By default, this one.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+@_database
+def usage(month: datetime | None, as_json: bool, database: str | None) -> None:
+    """Show each member's requests, tokens and cost."""
+    store = _store(database)
+    import msgspec
+
+    from nlpilot_tui.gateway.store import this_month
+
+    wanted = f"{month:%Y-%m}" if month else this_month()
+    totals = store.totals(wanted)
+    if as_json:
+        return say(msgspec.json.encode(totals).decode())
+    heads = ("Name", "Model", "Requests", "Estimated", "Input", "Cached", "Output", "Cost")
+    rows = [
+        (t.name, t.model, *map(str, (t.requests, t.estimated, t.input, t.cached, t.output)), _dollars(t.cost))
+        for t in totals
+    ]
+    return say(columns([heads, *rows]) if rows else f"Nothing was used in {wanted}.")
+
+
+def _store(database: str | None) -> "Store":
+    if not all(map(importlib.util.find_spec, EXTRA)):
+        install = f"{sys.executable} -m pip install '.[gateway]'"
+        raise ConfigError(f"Running a gateway needs the gateway extra. In your clone of nlpilot, run `{install}`.")
+    from nlpilot_tui.gateway.store import Store
+
+    store = Store(database)
+    click.get_current_context().call_on_close(store.close)
+    return store
+
+
+def _day(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(seconds))
+
+
+def _dollars(amount: float) -> str:
+    return f"${amount:.4f}" if 0 < amount < 1 else f"${amount:.2f}"

@@ -1,0 +1,155 @@
+"""Keys, usage and skills in the database that every replica shares. Each method blocks, so the server uses threads."""
+
+import hashlib
+import re
+import time
+
+import msgspec
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from nlpilot_tui.config.gateway import TeamSkill, new_access_key
+from nlpilot_tui.core.errors import ConfigError
+from nlpilot_tui.core.messages import Frozen, Usage
+from nlpilot_tui.gateway.database import keys, open_database, skills, transaction, usage
+
+MINUTE = 60
+MOST_SKILL_BYTES = 200_000
+
+
+class Member(Frozen, frozen=True):
+    digest: str
+    name: str
+    ending: str
+    created: float
+    revoked: float | None
+    rate_limit: int | None
+    budget: float | None
+    spent: float  # this month
+
+
+class Total(Frozen, frozen=True):
+    name: str
+    month: str
+    model: str
+    requests: int
+    estimated: int
+    input: int
+    cached: int
+    output: int
+    cost: float
+
+
+_SPENT = sa.select(sa.func.coalesce(sa.func.sum(usage.c.cost), 0.0)).where(
+    usage.c.name == keys.c.name, usage.c.month == sa.bindparam("month")
+)
+_MEMBERS = sa.select(*(each for each in keys.c if each.name in Member.__struct_fields__), _SPENT.label("spent"))
+_MEMBER = _MEMBERS.where(keys.c.digest == sa.bindparam("digest"))
+_SKILL_DIGESTS = sa.select(skills.c.digest)
+
+
+def this_month() -> str:
+    return time.strftime("%Y-%m", time.gmtime(time.time()))
+
+
+def digest_of(content: bytes) -> str:
+    """A key is 256 random bits, so a slow hash would add nothing."""
+    return hashlib.sha256(content).hexdigest()
+
+
+class Store:
+    def __init__(self, place: str | None = None) -> None:
+        self.engine = open_database(place)
+        self._insert = postgresql.insert if self.engine.name == "postgresql" else sqlite.insert
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def check(self) -> None:
+        with transaction(self.engine) as connection:
+            connection.execute(sa.select(keys.c.digest).limit(1))
+
+    def create_key(self, name: str, address: str, rate_limit: int | None = None, budget: float | None = None) -> str:
+        """The key itself, which is not kept."""
+        key = new_access_key(address)
+        row = {"digest": digest_of(key.encode()), "name": _checked(name), "ending": key[-4:], "created": time.time()}
+        limits = {"rate_limit": rate_limit, "budget": budget, "minute_start": 0, "minute_requests": 0}
+        added = self._insert(keys).values(row | limits).on_conflict_do_nothing().returning(keys.c.name)
+        with transaction(self.engine) as connection:
+            if not connection.scalar(added):
+                raise ConfigError(f"{name} already has a key. Revoke it first, or choose another name.")
+        return key
+
+    def revoke_key(self, name: str) -> None:
+        revoked = keys.update().where(keys.c.name == _checked(name), keys.c.revoked.is_(None))
+        with transaction(self.engine) as connection:
+            if not connection.execute(revoked.values(revoked=time.time())).rowcount:
+                raise ConfigError("There is no live key of that name. `nlpilot gateway keys list` shows them.")
+
+    def members(self) -> list[Member]:
+        with transaction(self.engine) as connection:
+            rows = connection.execute(_MEMBERS.order_by(keys.c.name, keys.c.created), {"month": this_month()})
+            return [Member(**row._mapping) for row in rows]
+
+    def look_up(self, key: str) -> tuple[Member | None, list[str]]:
+        """Whose key it is, and the digests of the skills. Nothing is cached, so a change holds on every replica."""
+        with transaction(self.engine) as connection:
+            row = connection.execute(_MEMBER, {"digest": digest_of(key.encode()), "month": this_month()}).first()
+            return (Member(**row._mapping), sorted(connection.scalars(_SKILL_DIGESTS))) if row else (None, [])
+
+    def take_turn(self, member: Member) -> float:
+        """Count a request against the rate limit. 0 if it may go ahead, else the seconds to wait."""
+        now, own = time.time(), keys.c.digest == member.digest
+        over = keys.c.minute_start <= now - MINUTE
+        # One statement, so that replicas cannot both take the last turn.
+        counted = keys.update().where(own, over | (keys.c.minute_requests < keys.c.rate_limit))
+        counted = counted.values(
+            minute_start=sa.case((over, now), else_=keys.c.minute_start),
+            minute_requests=sa.case((over, 1), else_=keys.c.minute_requests + 1),
+        )
+        with transaction(self.engine) as connection:
+            if connection.execute(counted).rowcount:
+                return 0
+            started: float = connection.execute(sa.select(keys.c.minute_start).where(own)).scalar_one()
+            return min(max(started + MINUTE - now, 1), MINUTE)
+
+    def record(self, name: str, model: str, used: Usage, *, estimated: bool) -> None:
+        counts = {"requests": 1, "estimated": int(estimated), "cost": used.cost}
+        counts |= {"input": used.input, "cached": used.cache_read, "output": used.output}
+        added = self._insert(usage).values(name=name, month=this_month(), model=model, **counts)
+        sums = {each: usage.c[each] + added.excluded[each] for each in counts}
+        with transaction(self.engine) as connection:
+            connection.execute(added.on_conflict_do_update(index_elements=usage.primary_key, set_=sums))
+
+    def totals(self, month: str) -> list[Total]:
+        wanted = usage.select().where(usage.c.month == month).order_by(usage.c.name, usage.c.model)
+        with transaction(self.engine) as connection:
+            return [Total(*row) for row in connection.execute(wanted)]
+
+    def add_skill(self, skill: TeamSkill) -> None:
+        """Replaces any of the same name."""
+        encoded = msgspec.json.encode(skill)
+        if len(encoded) > MOST_SKILL_BYTES:
+            raise ConfigError(f"A skill can be at most {MOST_SKILL_BYTES // 1000} KB. Shorten it, or split it.")
+        if not skill.text.strip() or "\0" in skill.text + skill.description:
+            raise ConfigError("That skill has no text, or is not text. Write its instructions in Markdown.")
+        row = msgspec.structs.asdict(skill) | {"name": _checked(skill.name), "digest": digest_of(encoded)}
+        added = self._insert(skills).values(row)
+        with transaction(self.engine) as connection:
+            connection.execute(added.on_conflict_do_update(index_elements=skills.primary_key, set_=row))
+
+    def remove_skill(self, name: str) -> None:
+        with transaction(self.engine) as connection:
+            if not connection.execute(skills.delete().where(skills.c.name == _checked(name))).rowcount:
+                raise ConfigError(f"There is no skill named {name}. `nlpilot gateway skills list` shows them.")
+
+    def skills(self) -> tuple[TeamSkill, ...]:
+        wanted = sa.select(skills.c.name, skills.c.description, skills.c.text, skills.c.manual).order_by(skills.c.name)
+        with transaction(self.engine) as connection:
+            return tuple(TeamSkill(*row) for row in connection.execute(wanted))
+
+
+def _checked(name: str) -> str:
+    if not name.isprintable() or not re.fullmatch(r"\S(.{0,62}\S)?", name):
+        raise ConfigError("A name is 1 to 64 printable characters, with no space at either end. Choose another.")
+    return name
