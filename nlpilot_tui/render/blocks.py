@@ -9,7 +9,7 @@ import re
 from msgspec.structs import replace
 
 from nlpilot_tui.core.messages import Frozen
-from nlpilot_tui.core.text import printable
+from nlpilot_tui.core.text import one_line, printable
 from nlpilot_tui.render.highlight import language_of, still_open
 from nlpilot_tui.render.pieces import LONGEST, Code, Line, Piece, Prose, Rule
 from nlpilot_tui.render.table import Table, split_row
@@ -17,12 +17,13 @@ from nlpilot_tui.render.table import Table, split_row
 DEEPEST = 12
 MOST_COLUMNS = 64
 TABLE_RUN = 60  # rows
-_QUOTE = re.compile(r" {0,3}> ?")
+_QUOTE = re.compile(r" {0,3}>(?!>> ) ?")  # three are Python's prompt
 _ITEM = re.compile(r"( {0,3})([-+*]|\d{1,9}[.)])(?: {1,4}(?! )|[ \t]|$)(?:\[([ xX])\](?: |$))?")
 _RULE = re.compile(r" {0,3}([-*_])(?: *\1){2,}\s*$")
 _HEADING = re.compile(r" {0,3}(#{1,6})(?:[ \t]+(.*)|$)")
 _UNDERLINE = re.compile(r" {0,3}(?:={3,}|-{3,})\s*$")
-_FENCE = re.compile(r"( *)(`{3,}(?!.*`)|~{3,})\s*([\w+#./-]*)")
+_FENCE = re.compile(r"( *)(`{3,}(?!.*`)|~{3,})(.*)")
+_LANGUAGE = re.compile(r"[\s{]*(?:\d+:\d+:)?([\w+#./-]*)")  # as in python, {r}, src/a.py and 12:20:src/a.py
 _DELIMITER = re.compile(r"[\s|:-]+$")
 _HEADING_ROLES = ("accent bold underline", "accent bold", "bold", "bold italic", "bold italic", "bold italic")
 _AS_TYPED = str.maketrans({"•": "-", "◦": "-", "│": ">", "☐": "- [ ]", "☑": "- [x]"})
@@ -52,6 +53,7 @@ class BlockReader:
         self._fence = ""
         self._code = Code("")  # the pattern for the next line of code
         self._code_indent = 0
+        self._inner_fences = 0  # open in a block of Markdown
         self._spaced = False  # a blank row is due before the next block
         self._cut = ""  # the last character of an overlong line's part, if more of that line follows
 
@@ -81,27 +83,31 @@ class BlockReader:
             self.close()
             self._leave(depth)
             self._spaced = True
+        elif inside and isinstance(self._open, Table) and len(split_row(rest)) == len(self._open.header) > 1:
+            self._table_row(self._open, rest)  # even if its first cell looks like a bullet
         elif not (inside and isinstance(self._open, Prose) and self._underline(self._open, rest)):
             self._block(*self._enter_containers(depth, rest))
 
     def _block(self, depth: int, rest: str) -> None:
         if fence := _FENCE.match(rest):
             self._begin(depth, apart=True)
-            self._fence, self._code_indent = fence[2], len(fence[1])
-            self._code = Code("", "", self._hang, language_of(fence[3]), label=fence[3][:40])
+            self._fence, self._code_indent, self._inner_fences = fence[2], len(fence[1]), 0
+            language, label = language_of(_LANGUAGE.findall(fence[3])[0]), one_line(fence[3], 60)
+            self._code = Code("", "", self._hang, language, label=label, fence=fence[2] + fence[3].rstrip())
         elif heading := _HEADING.match(rest):
             self._begin(depth, apart=True)
             text = (heading[2] or "").strip()
             bare = text.rstrip("#")
-            self._pieces.append(self._prose(bare if bare.endswith(" ") else text, _HEADING_ROLES[len(heading[1]) - 1]))
+            self._pieces.append(_heading(self._prose(bare if bare.endswith(" ") else text), len(heading[1])))
         elif _RULE.match(rest):
             self._begin(depth, apart=True)
-            self._pieces.append(Rule("", self._take_lead()))
+            self._pieces.append(Rule(rest.strip(), self._take_lead()))
         elif isinstance(self._open, Table) and "|" in rest and depth == len(self._containers):
             self._table_row(self._open, rest)
         elif isinstance(self._open, Prose):
             if len(self._open.text) < LONGEST:
-                self._open = replace(self._open, text=f"{self._open.text}\n{rest.strip()}")
+                rest = rest.strip() if self._containers else rest.rstrip()  # unfenced code keeps its shape
+                self._open = replace(self._open, text=f"{self._open.text}\n{rest}")
             else:
                 self.close()
                 self._open = self._prose(rest)
@@ -129,14 +135,18 @@ class BlockReader:
             self._leave(depth)
         apart = apart and not depth
         if (self._spaced or apart) and self._pieces:
-            self._pieces.append(Line("", lead=((self._hang.rstrip(), "muted"),)))
+            self._pieces.append(
+                Line("", lead=((self._hang.rstrip(), "muted"),), joint=self._joint(self._hang.rstrip()))
+            )
         self._spaced = apart
 
-    def _prose(self, text: str, role: str = "") -> Prose:
+    def _prose(self, text: str) -> Prose:
         lead = self._take_lead()
         quoted = "muted italic" if any(not each.indent for each in self._containers) else ""
-        joint = "\n" + lead[len(self._margin) :].translate(_AS_TYPED)
-        return Prose(text.strip(), lead, self._hang, f"{quoted} {role} {self._role}".strip(), joint)
+        return Prose(text.strip(), lead, self._hang, f"{quoted} {self._role}".strip(), self._joint(lead))
+
+    def _joint(self, lead: str) -> str:
+        return "\n" + lead[len(self._margin) :].translate(_AS_TYPED)
 
     # Quotes and lists
 
@@ -201,14 +211,19 @@ class BlockReader:
     def _fenced(self, line: str) -> None:
         bare = line.lstrip(" ")
         indent = len(line) - len(bare)
-        if bare.startswith(self._fence) and indent < self._code_indent + 4 and not bare.rstrip().strip(bare[0]):
-            self._fence = ""
-        else:
-            self._code_line(line[min(indent, self._code_indent) :])
+        if bare.startswith(self._fence) and indent < self._code_indent + 4:
+            closes = not bare.rstrip().strip(bare[0])
+            if closes and not self._inner_fences:
+                self._fence = ""
+                return
+            # Models nest blocks in a Markdown one without making the outer fence longer.
+            if self._code.language in ("md", "markdown") and _FENCE.match(bare):
+                self._inner_fences += -1 if closes else 1
+        self._code_line(line[min(indent, self._code_indent) :])
 
     def _code_line(self, text: str, joint: str = "\n") -> None:
         code = self._code
-        self._pieces.append(Code(text, self._take_lead(), code.hang, code.language, code.within, code.label, joint))
+        self._pieces.append(replace(code, text=text, lead=self._take_lead(), joint=joint))
         within = still_open(text, code.language, code.within)
         if within != code.within or code.label:
             self._code = replace(code, within=within, label="")
@@ -220,20 +235,17 @@ class BlockReader:
         if not _DELIMITER.match(line) and not _UNDERLINE.match(line):
             return False
         before, _, last = above.text.rpartition("\n")
-        header, dashes = split_row(last), split_row(line)
+        dashes = split_row(line)
+        header = split_row(last, len(dashes))
         if _UNDERLINE.match(line):
-            self._open = replace(above, role=f"{_HEADING_ROLES['-' in line]} {self._role}")
+            self._open = _heading(above, 1 + ("-" in line))
             self.close()
-        elif (
-            "|" in last
-            and "|" in line
-            and len(header) == len(dashes) <= MOST_COLUMNS
-            and all("-" in each for each in dashes)
-        ):
+        elif "|" in last and "|" in line and len(header) <= MOST_COLUMNS and all("-" in each for each in dashes):
             if before:
                 self._open = replace(above, text=before)
                 self._begin(len(self._containers), apart=True)
             sides = "".join("<" if each[-1] != ":" else "^" if each[0] == ":" else ">" for each in dashes)
+            sides = sides.ljust(len(header), "<")[: len(header)]  # models miscount the dashes
             self._open = Table("", tuple(header), sides, (), above.hang if before else above.lead, above.hang)
         else:
             return False
@@ -246,3 +258,7 @@ class BlockReader:
             columns = zip(table.longest or table.header, *table.body(), strict=True)
             table = replace(table, text="", longest=tuple(max(column, key=len) for column in columns))
         self._open = replace(table, text=f"{table.text}\n{line}")
+
+
+def _heading(prose: Prose, level: int) -> Prose:
+    return replace(prose, role=f"{_HEADING_ROLES[level - 1]} {prose.role}", joint=f"{prose.joint}{'#' * level} ")

@@ -4,7 +4,7 @@ from nlpilot_tui.core.events import Notice, Shown
 from nlpilot_tui.core.messages import UserMessage
 from nlpilot_tui.core.plan import Plan, TaskState
 from nlpilot_tui.core.text import count, one_line
-from nlpilot_tui.render.documents import document_pieces, line_pieces, output_lines
+from nlpilot_tui.render.documents import document_pieces, last_column, line_pieces, output_lines
 from nlpilot_tui.render.markdown import MarkdownStream, markdown_pieces
 from nlpilot_tui.render.pieces import BLANK, Line, Piece, Title, short_lines
 from nlpilot_tui.render.rows import Span
@@ -145,8 +145,9 @@ class NoticeCard(Card):
 
     def _build(self) -> list[Piece]:
         mark, role = _NOTICE_MARKS[self.notice.level]
+        first = ((f"{mark} ", role),)
         return [
-            Line(part, role, INDENT if number else ((f"{mark} ", role),), INDENT, joint=joint)
+            Line(part, role, INDENT if number else first, (*INDENT, (last_column(part), "")), joint=joint)
             for number, (part, joint) in enumerate(short_lines(output_lines(self.notice.text)))
         ]
 

@@ -10,7 +10,7 @@ from nlpilot_tui.core.text import revealed
 from nlpilot_tui.render.highlight import highlighted, language_of, still_open
 from nlpilot_tui.render.palette import Palette
 from nlpilot_tui.render.pieces import BLANK, Line, Piece, short_lines
-from nlpilot_tui.render.rows import Row, Span, lay_out
+from nlpilot_tui.render.rows import Row, Span, cells, lay_out, marked, width_of
 
 _HUNK = re.compile(r"^@@ -(\d{1,12})(?:,(\d{1,12}))? \+(\d{1,12})(?:,(\d{1,12}))? @@", re.MULTILINE)
 _SIDES = {"+": ("success", "on-added"), "-": ("error", "on-removed"), " ": ("muted", "")}
@@ -25,16 +25,32 @@ class DiffLine(Piece, frozen=True):
     joint: str
     changed: tuple[int, int] = (0, 0)  # the part that differs from the line it is paired with
 
-    def draw(self, width: int, palette: Palette) -> list[Row]:
-        colour, fill = _SIDES[self.sign]
+    @property
+    def fill(self) -> str:
+        return _SIDES[self.sign][1]
+
+    def spans(self) -> list[Span]:
         spans = highlighted(self.text, self.language, self.within)
-        if self.changed != (0, 0):
-            spans = list(_marked(spans, *self.changed, f"{fill}-word"))
-        lead, hang = (
-            [(self.margin, ""), (f" {number} ", f"muted {fill}"), (f"{self.sign} ", f"{colour} {fill}")]
-            for number in (self.number, " " * len(self.number))
+        return spans if self.changed == (0, 0) else list(marked(spans, *self.changed, f"{self.fill}-word"))
+
+    def gutter(self, *, numbered: bool) -> list[Span]:
+        number = self.number if numbered else " " * len(self.number)
+        return [
+            (self.margin, ""),
+            (f" {number} ", self.fill or "muted"),
+            (f"{self.sign} ", " ".join(_SIDES[self.sign])),
+        ]
+
+    def draw(self, width: int, palette: Palette) -> list[Row]:
+        lead, hang = self.gutter(numbered=True), self.gutter(numbered=False)
+        return lay_out(
+            self.spans(), width, palette, lead=lead, hang=hang, fill=self.fill, joint=self.joint, words=False
         )
-        return lay_out(spans, width, palette, lead=lead, hang=hang, fill=fill, joint=self.joint, words=False)
+
+    def height(self, width: int, palette: Palette) -> int:
+        if cells(self.text) + width_of(self.gutter(numbered=True)) <= width:
+            return 1
+        return len(replace(self, language="").draw(width, palette))
 
 
 def diff_pieces(diff: str, margin: str = "", *, names: bool = True) -> list[Piece]:
@@ -113,10 +129,3 @@ def _with_difference(old: DiffLine, new: DiffLine) -> tuple[DiffLine, DiffLine]:
 
 def _shared_start(one: list[str], other: list[str]) -> list[str]:
     return [word for word, _ in takewhile(lambda pair: pair[0] == pair[1], zip(one, other, strict=False))]
-
-
-def _marked(spans: list[Span], start: int, end: int, mark: str) -> Iterator[Span]:
-    for text, role in spans:
-        left, right = max(start, 0), max(end, 0)
-        yield from ((text[:left], role), (text[left:right], f"{role} {mark}"), (text[right:], role))
-        start, end = start - len(text), end - len(text)

@@ -20,7 +20,7 @@ def document_pieces(text: str, format: Format, margin: str = "") -> list[Piece]:
         return diff_pieces(text, margin)
     lead = ((margin, ""),)
     return [
-        Line(part, "", lead, ((margin + " " * _last_column(part), ""),), joint=joint)
+        Line(part, "", lead, ((margin + last_column(part), ""),), joint=joint)
         for part, joint in short_lines(output_lines(text))
     ]
 
@@ -29,10 +29,10 @@ def line_pieces(lines: list[str], role: str = "", lead: tuple[Span, ...] = (), f
     return [Line(part, role, lead, None, fill, joint) for part, joint in short_lines(lines)]
 
 
-def _last_column(line: str) -> int:
-    """Text in columns wraps within its last one."""
+def last_column(line: str) -> str:
+    """The indentation with which text in columns wraps within its last one."""
     columns = _COLUMNS.match(line)
-    return columns.end() if columns else 0
+    return " " * columns.end() if columns else ""
 
 
 def output_lines(text: str) -> list[str]:

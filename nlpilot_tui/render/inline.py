@@ -2,60 +2,75 @@
 
 import functools
 import re
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from nlpilot_tui.render.rows import Span
 
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-    from markdown_it.token import Token
-
 _MARKUP = re.compile(r"[*_`\[<\\&~]")
-_PYTHON_NAME = re.compile(r"[./]__[a-z]+__|__[a-z]+__(?:\.\w|[(/])")  # as in __init__.py, which is not meant as bold
 _ROLES = {"strong": "bold", "em": "italic", "s": "strike", "a": "accent underline"}
+
+
+class _Part(NamedTuple):
+    """Text, or the mark at one end of some."""
+
+    shown: str
+    role: str = ""
+    mark: str = ""  # as it was typed
+    nesting: int = 0  # 1 opens, -1 closes
 
 
 @functools.lru_cache(512)
 def inline_spans(text: str, role: str = "") -> tuple[Span, ...]:
     if not _MARKUP.search(text):
         return ((text, role),)
-    parser = _parser()
-    tokens = parser.inline.parse(text, parser, {}, [])
-    roles, spans = [role], list[Span]()
-    link: tuple[Token, int] | None = None
-    names = _PYTHON_NAME.search(text)
-    for token in tokens:
-        if names and token.tag == "strong" and token.markup == "__":
-            spans.append(("__", roles[-1]))
-        elif token.nesting > 0:
+    return tuple((part.shown, part.role) for part in _parts(text, role) if part.shown)
+
+
+def source_between(text: str, start: int, end: int) -> str:
+    """The source of a stretch of what is shown. Marks come in pairs, but not those around all of it."""
+    copied: list[str] = []
+    opened: list[tuple[int, int, str]] = []
+    place = 0
+    for part in _parts(text, ""):
+        if part.nesting > 0:
+            opened.append((len(copied), place, part.mark))
+        copied.append(part.shown[max(start - place, 0) : max(end - place, 0)])
+        place += len(part.shown)
+        if part.nesting < 0:
+            index, began, mark = opened.pop()
+            if began < end and start < place and not (began <= start and end <= place):
+                copied[index], copied[-1] = mark, part.mark
+    return "".join(copied)
+
+
+def _parts(text: str, role: str) -> Iterator[_Part]:
+    from nlpilot_tui.render.inline_parser import inline_tokens
+
+    roles, address, label = [role], "", ""
+    for token in inline_tokens(text):
+        is_link = token.tag == "a"
+        if token.nesting > 0:
             roles.append(f"{roles[-1]} {_ROLES[token.tag]}")
-            link = (token, len(spans)) if token.tag == "a" else link
+            if is_link:
+                address, label = str(token.attrs["href"]), ""
+            yield _Part("", "", ("<" if token.markup else "[") if is_link else token.markup, 1)
         elif token.nesting < 0:
             roles.pop()
-            if token.tag == "a" and link:
-                spans += _address(str(link[0].attrs["href"]), "".join(text for text, _ in spans[link[1] :]))
+            if is_link:
+                shown = "" if address in ("", label, f"mailto:{label}") else f" ({address})"
+                yield _Part(shown, "muted", ">" if token.markup else f"]({address})", -1)
+            else:
+                yield _Part("", "", token.markup, -1)
         elif token.type == "code_inline":
-            spans.append((token.content, f"{roles[-1]} string"))
+            pad = " " * (len(token.markup) > 1)
+            yield _Part("", "", token.markup + pad, 1)
+            yield _Part(token.content, f"{roles[-1]} string")
+            yield _Part("", "", pad + token.markup, -1)
         elif token.type == "image":
-            spans += [(f"[image: {token.content}]", roles[-1]), *_address(str(token.attrs["src"]), "")]
+            yield _Part("[image: ", "muted", "![", 1)
+            yield _Part(token.content, roles[-1])
+            yield _Part(f"] ({token.attrs['src']})", "muted", f"]({token.attrs['src']})", -1)
         else:
-            spans.append(("\n" if token.tag == "br" else token.content, roles[-1]))
-    return tuple(spans)
-
-
-def _address(address: str, label: str) -> list[Span]:
-    return [] if address in ("", label, f"mailto:{label}") else [(f" ({address})", "muted")]
-
-
-@functools.cache
-def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
-    class AsTyped(MarkdownIt):
-        def normalizeLink(self, url: str) -> str:
-            return url
-
-        def normalizeLinkText(self, link: str) -> str:
-            return link
-
-    return AsTyped("commonmark", {"html": False}).enable("strikethrough")
+            yield _Part(token.content, roles[-1])
+        label += token.content

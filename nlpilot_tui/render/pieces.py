@@ -6,7 +6,7 @@ from rich.segment import Segment
 
 from nlpilot_tui.core.messages import Frozen
 from nlpilot_tui.render.highlight import highlighted
-from nlpilot_tui.render.inline import inline_spans
+from nlpilot_tui.render.inline import inline_spans, source_between
 from nlpilot_tui.render.palette import Palette
 from nlpilot_tui.render.rows import NARROWEST, Row, Span, cells, clipped, lay_out, segments_of, width_of
 
@@ -23,6 +23,13 @@ class Piece(Frozen, frozen=True):
 
     def draw(self, width: int, palette: Palette) -> list[Row]:
         raise NotImplementedError
+
+    def height(self, width: int, palette: Palette) -> int:
+        return len(self.draw(width, palette))
+
+    def copied(self, shown: str, start: int, end: int) -> str:
+        """What copying gives, from `start` to `end` of the text that is shown. Either may lie beyond it."""
+        return shown[max(start, 0) : end]
 
 
 class Line(Piece, frozen=True):
@@ -80,6 +87,10 @@ class Prose(Piece, frozen=True):
         lead, hang = [(self.lead, "muted")], [(self.hang, "muted")]
         return lay_out(inline_spans(self.text, self.role), width, palette, lead=lead, hang=hang, joint=self.joint)
 
+    def copied(self, shown: str, start: int, end: int) -> str:
+        surrounded = start <= 0 and end >= len(shown) and end - start > len(shown)
+        return self.text if surrounded else source_between(self.text, start, end)
+
 
 class Code(Piece, frozen=True):
     """One line of a code block."""
@@ -90,6 +101,7 @@ class Code(Piece, frozen=True):
     within: str = ""  # the mark that opened the string or comment in which the line starts
     label: str = ""
     joint: str = "\n"
+    fence: str = ""  # the line that opened its block
 
     def draw(self, width: int, palette: Palette) -> list[Row]:
         spans = highlighted(self.text, self.language, self.within)
@@ -107,6 +119,9 @@ class Rule(Piece, frozen=True):
     def draw(self, width: int, palette: Palette) -> list[Row]:
         lead = clipped(self.lead, width)
         return [Row([Segment(lead, palette["muted"]), Segment("─" * (width - cells(lead)), palette["border"])])]
+
+    def copied(self, shown: str, start: int, end: int) -> str:
+        return self.text
 
 
 BLANK = Line("")

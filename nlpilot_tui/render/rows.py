@@ -95,6 +95,24 @@ def lay_out(
     return rows
 
 
+def unwrapped(rows: list[Row]) -> tuple[str, list[int]]:
+    """A piece's text before it was wrapped, and where each row starts in it."""
+    text, starts = "", list[int]()
+    for row in rows:
+        text += row.joint if starts else ""
+        starts.append(len(text))
+        text += row.text
+    return text, starts
+
+
+def marked(spans: Iterable[Span], start: int, end: int, mark: str) -> Iterator[Span]:
+    """The spans, with a role added from one place in their text to another."""
+    for text, role in spans:
+        left, right = max(start, 0), max(end, 0)
+        yield from ((text[:left], role), (text[left:right], f"{role} {mark}"), (text[right:], role))
+        start, end = start - len(text), end - len(text)
+
+
 def segments_of(spans: Iterable[Span], palette: Palette, base: str = "") -> list[Segment]:
     return [
         Segment(text.replace("\t", TAB), palette[f"{base} {role}" if base else role]) for text, role in spans if text

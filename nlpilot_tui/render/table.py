@@ -10,6 +10,8 @@ from nlpilot_tui.render.rows import NARROWEST, Row, Span, cells, lay_out, segmen
 
 GAP = "   "
 _BAR = re.compile(r"(?<!\\)\|")
+_CELL = re.compile(r"((?:``.+?``|`[^`]+`|\\\||[^|])*+)\|")
+_DASHES = {"<": "---", "^": ":-:", ">": "--:"}
 _BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
 Cell = tuple[Span, ...]
 
@@ -30,8 +32,15 @@ class Table(Piece, frozen=True):
     def body(self) -> list[list[str]]:
         """Its rows, squared off. Cells beyond the last column join that one, so that no text is lost."""
         last = len(self.header) - 1
-        rows = [split_row(line) for line in self.text.split("\n") if line]
+        rows = [split_row(line, last + 1) for line in self.text.split("\n") if line]
         return [[*(row + [""] * last)[:last], " | ".join(row[last:])] for row in rows]
+
+    def copied(self, shown: str, start: int, end: int) -> str:
+        if start > len(shown) - len(shown.lstrip()) or end < len(shown):
+            return super().copied(shown, start, end)
+        header = " | ".join(name.replace("|", "\\|") for name in self.header)
+        head = "" if self.longest else f"| {header} |\n|{'|'.join(map(_DASHES.__getitem__, self.alignments))}|"
+        return (head + self.text).lstrip("\n")
 
     def draw(self, width: int, palette: Palette) -> list[Row]:
         header = [_cell(text, "bold") for text in self.header]
@@ -77,10 +86,13 @@ class Table(Piece, frozen=True):
         return [row for line in lines for row in lay_out(line, width, palette, lead=margin, hang=margin)]
 
 
-def split_row(line: str) -> list[str]:
-    parts = _BAR.split(line.strip().removeprefix("|"))
-    if len(parts) > 1 and not parts[-1]:
-        parts.pop()
+def split_row(line: str, columns: int = 0) -> list[str]:
+    """In a row with more cells than `columns`, a bar within backticks is code."""
+    line = line.strip().removeprefix("|")
+    line += "" if line.endswith("|") and not line.endswith("\\|") else " |"
+    parts = _BAR.split(line)[:-1]
+    if 0 < columns < len(parts):
+        parts = _CELL.findall(line)
     return [part.strip().replace("\\|", "|") for part in parts]
 
 

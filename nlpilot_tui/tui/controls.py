@@ -37,6 +37,9 @@ class Controls:
 
     def press(self, key: Key) -> None:
         dock, panel = self._dock, self._dock.panel
+        if self._about_to_quit and not key.means("interrupt"):
+            self._interrupted = -REMARK_SECONDS
+            self._remark("")
         if key.means("suspend"):
             self.suspend()
         elif panel:
@@ -55,8 +58,10 @@ class Controls:
         else:
             self._press_in_composer(key)
             dock.typed(finished=self._composer.empty and bool(key.actions))
-        if not key.means("interrupt"):
-            self._interrupted = -REMARK_SECONDS
+
+    @property
+    def _about_to_quit(self) -> bool:
+        return time.monotonic() - self._interrupted < REMARK_SECONDS
 
     def paste(self, text: str) -> None:
         if self._dock.panel:
@@ -181,7 +186,7 @@ class Controls:
             self._dock.plan_open = False
 
     def interrupt(self) -> None:
-        if time.monotonic() - self._interrupted < REMARK_SECONDS:
+        if self._about_to_quit:
             self._chat.leave()
             return
         if self._link.session and self._link.session.busy:

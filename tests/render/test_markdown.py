@@ -118,13 +118,40 @@ def test_no_word_is_lost(fragments):
         ("[/] [a=, <b>x</b> 2 * 3 * 4 snake_case_name", "[/] [a=, <b>x</b> 2 * 3 * 4\nsnake_case_name"),
         ("[docs](http://a.b/é) <http://c.d>", "docs (http://a.b/é) http://c.d"),
         ("Edit __init__.py", "Edit __init__.py"),
-        ("Very __bold__.", "Very bold."),
+        ("__Very bold__.", "Very bold."),
+        ("**注意：**这是 **Note:**text 是**“好”**的", "注意：这是 Note:text 是“好”的"),
+        ("**Yes**/**No** *a* **src/** **.env**", "Yes/No a src/ .env"),
+        ("**http://a.b/_c_** 1\\. \\*a\\* \\[b\\]", "http://a.b/_c_ 1. *a* [b]"),
+        ("````md\n```sh\nls\n````\n*end*", f"  ```sh{'md':>32}\n  ls\n\nend"),
+        ("```md\nA\n```sh\nls\n```\nB\n```\n*end*", f"  A{'md':>36}\n  ```sh\n  ls\n  ```\n  B\n\nend"),
+        ("```py title=a.py\nx\n```", f"  x{'py title=a.py':>36}"),
+        ("| a | b |\n|-|-|\n| `x || y` | z |\n| ` | ` |", "a        b\n──────   ─\nx || y   z\n`        `"),
+        ("| a | b | c |\n|-|-|\n| 1 | 2 | 3 |", "a   b   c\n─   ─   ─\n1   2   3"),
+        ("a | b\n-|-\n# | 1\n- | 2", "a   b\n─   ─\n#   1\n-   2"),
         ("![chart](c.png)", "[image: chart] (c.png)"),
         ("\x1b[31mred\x1b[0m \x1b]0;title\x07ok", "red ok"),
     ],
 )
 def test_blocks_are_drawn_as_meant(source, shown):
     assert "\n".join(lines(source)) == shown
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2*3*4 and 2**10 + 3**2 and f(*a, **b) or g(**c)",
+        "src/**/*.py and tests/**/*.py, (*.js, test_*.ts) and lib/**/a or b/**/c",
+        r"C:\Users\_me\.config and \\server\share and .\.venv\_x_",
+        r"\(x^2\) and \[ a*b*c \] and a\.b",
+        "[1]: http://a.b/_c_/__d__",
+        "__init__ calls __set_name__",
+        ">>> print(1)\n1",
+        "src/\n├── a.py\n    └── b.py",
+        "docker run \\\n  --rm image",
+    ],
+)
+def test_globs_paths_and_sums_outside_backticks_stay_as_typed(text):
+    assert "\n".join(lines(text, 100)) == text
 
 
 def test_a_list_item_wraps_under_its_own_text():

@@ -87,6 +87,19 @@ async def test_ctrl_o_pages_the_last_output(app, project):
         await screen.shows("Seen.")
 
 
+def test_the_pager_shows_a_diff_with_numbers_and_colours_and_copies_it_as_a_patch():
+    diff, copied = "--- a/a.py\n+++ b/a.py\n@@ -9,2 +9,2 @@\n pass\n-return 1\n+return 2 # " + "x" * 30 + "\n", []
+    pager = Pager(Shown("", diff, "diff", pager=True), Keymap(), copied.append)
+    rows = pager.lines(40, 7, active=True)[1:-1]
+    shown = ["".join(text for text, _ in row).rstrip() for row in rows]
+    assert shown == ["a.py", "  9   pass", " 10 - return 1", " 10 + return 2 #", "    + " + "x" * 30]
+    roles = {text: set(role.split()) for text, role in rows[3]}
+    assert roles["return"] == {"on-added", "keyword"}
+    pager.drag((6, 3), (13, 3), released=True)
+    pager.press(Keymap().read("c", "c"))
+    assert copied == ["return 1", diff]
+
+
 async def test_the_pager_scrolls_searches_and_copies(app):
     async with app() as screen:
         await screen.emit(Shown("Log", LOG, pager=True))

@@ -18,12 +18,18 @@ if TYPE_CHECKING:
     from nlpilot_tui.session.session import Session
 
 MOST_LISTED = 50
+WIDEST_USAGE = 24  # a longer one would leave the summaries no room
 
 
 @command("help", instant=True)
 async def help_(session: "Session", _: str) -> None:
     """List the commands."""
-    rows: list[tuple[str, ...]] = [(f"/{each.name} {each.argument}", each.summary) for each in session.commands()]
+    rows: list[tuple[str, ...]] = []
+    for each in session.commands():
+        usage = f"/{each.name} {each.argument}"
+        rows.append(
+            (usage, each.summary) if len(usage) <= WIDEST_USAGE else (f"/{each.name}", f"{each.summary}: {usage}")
+        )
     rows += [("@path", "Attach a file or an image"), ("!command", "Run a shell command yourself")]
     session.show("Commands", columns(rows))
 
@@ -84,7 +90,9 @@ async def output(session: "Session", which: str) -> None:
     if result.diff:
         session.emit(Shown(title, result.diff, "diff", pager=True))
     elif result.saved and Path(result.saved).exists():
-        session.emit(Shown(title, await asyncio.to_thread(Path(result.saved).read_text, "utf-8"), pager=True))
+        session.emit(
+            Shown(title, await asyncio.to_thread(Path(result.saved).read_text, "utf-8", "replace"), pager=True)
+        )
     else:
         session.emit(Shown(title, result.text, pager=True))
 
@@ -95,7 +103,7 @@ async def theme(session: "Session", name: str) -> None:
     settings = session.agent.settings
     options = tuple(map(Option, theme_names()))
     if name := name or await session.channel.ask(Choice("Theme", options, settings.theme)) or "":
-        load_theme(name)
+        name = load_theme(name).name
         save_setting("theme", name)
         settings.theme = name
         session.emit(Requested("theme", name))

@@ -6,7 +6,7 @@ from nlpilot_tui.core.questions import Approval, Decision
 from nlpilot_tui.core.text import revealed
 from nlpilot_tui.render.diff import diff_pieces
 from nlpilot_tui.render.palette import Palette
-from nlpilot_tui.render.pieces import draw
+from nlpilot_tui.render.pieces import Piece
 from nlpilot_tui.tui.drawing import Line, wrapped
 from nlpilot_tui.tui.editor import Editor, pasted
 from nlpilot_tui.tui.keys import Key, Keymap
@@ -15,6 +15,7 @@ from nlpilot_tui.tui.panels.questions import QuestionPanel, Reply
 
 Step = Literal["choose", "type yes", "reason", "edit"]
 PROMPTS: dict[Step, str] = {"type yes": "Type yes to allow it: ", "reason": "No, because: ", "edit": "$ "}
+Undrawn = tuple[Piece, int, bool]  # a row of a diff: its piece, its number there, and whether it is rejected
 
 
 class ApprovalPanel(QuestionPanel):
@@ -30,7 +31,7 @@ class ApprovalPanel(QuestionPanel):
         self._buttons = Buttons(labels)
         self._hunk = 0
         self._rejected: frozenset[int] = frozenset()
-        self._drawn: tuple[int, list[Line], list[list[Line]]] = (0, [], [])  # width, subject, hunks
+        self._drawn: tuple[int, list[Line], list[list[tuple[Piece, int]]]] = (0, [], [])  # width, subject, hunks
         self._first: Step = "type yes" if approval.dangerous else "choose"
         self._go_to(self._first)
 
@@ -69,12 +70,10 @@ class ApprovalPanel(QuestionPanel):
         else:
             controls = self._buttons.lines(inner, active=active)
             if approval.always:
-                controls += wrapped(
-                    f" Always allows {revealed(approval.always)} this session; p saves it for the project.",
-                    inner,
-                    "muted",
-                )[:3]
-        body = self.scroller.view(self._body(inner), max(2, height - 3 - len(controls)))
+                rule = wrapped(f"Always allows {revealed(approval.always)}; a is for this session.", inner - 1, "muted")
+                controls += [[(" ", ""), *row] for row in rule[:3]]
+        in_view = self.scroller.view(self._body(inner), max(2, height - 3 - len(controls)))
+        body = [each if isinstance(each, list) else self._draw(*each, inner) for each in in_view]
         title = (
             "Dangerous: allow it?" if approval.dangerous else "Allow this change?" if approval.hunks else "Allow this?"
         )
@@ -122,11 +121,11 @@ class ApprovalPanel(QuestionPanel):
         self.scroller.top = len(subject) + sum(len(rows) + 1 for rows in hunks[: self._hunk]) if self._hunk else 0
         return True
 
-    def _body(self, width: int) -> list[Line]:
+    def _body(self, width: int) -> list[Line | Undrawn]:
         if self._drawn[0] != width:
             self._drawn = (width, self._subject(width), [self._diff(hunk, width) for hunk in self._approval.hunks])
         _, subject, hunks = self._drawn
-        lines = list(subject)
+        lines: list[Line | Undrawn] = list(subject)
         for number, rows in enumerate(hunks):
             rejected = number in self._rejected
             if len(hunks) > 1:
@@ -136,7 +135,7 @@ class ApprovalPanel(QuestionPanel):
                     "accent bold" if here else "muted",
                 )
                 lines.append([name, ("✗ rejected", "error") if rejected else ("✓ kept", "success")])
-            lines += [[(text, "muted") for text, _ in row] for row in rows] if rejected else rows
+            lines += [(piece, row, rejected) for piece, row in rows]
         return lines
 
     def _subject(self, width: int) -> list[Line]:
@@ -148,10 +147,14 @@ class ApprovalPanel(QuestionPanel):
         lines += wrapped(revealed(approval.reason), width, "error" if approval.dangerous else "muted")
         return lines + wrapped(revealed(approval.detail), width)
 
-    def _diff(self, hunk: str, width: int) -> list[Line]:
+    def _diff(self, hunk: str, width: int) -> list[tuple[Piece, int]]:
         header = self._approval.diff_header.rstrip("\n")  # it names the language
-        rows = draw(diff_pieces(f"{header}\n{hunk}", names=False), width, self._palette)
-        return [[(segment.text, segment.style or "") for segment in row.segments] for row in rows]
+        pieces = diff_pieces(f"{header}\n{hunk}", names=False)
+        return [(piece, row) for piece in pieces for row in range(piece.height(width, self._palette))]
+
+    def _draw(self, piece: Piece, row: int, rejected: bool, width: int) -> Line:
+        segments = piece.draw(width, self._palette)[row].segments
+        return [(segment.text, "muted" if rejected else segment.style or "") for segment in segments]
 
     def _keys(self) -> list[tuple[str, str]]:
         if self._step != self._first:

@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import TypeVar
 
 from nlpilot_tui.tui.drawing import Line, box, hints, wrapped
 from nlpilot_tui.tui.editor import Editor, pasted
 from nlpilot_tui.tui.keys import Key, Keymap
 
+T = TypeVar("T")
 PROMPT: Line = [("❯ ", "accent bold")]
 
 
@@ -79,7 +81,7 @@ class Scroller:
         self.top += rows
         return bool(rows)
 
-    def view(self, lines: Sequence[Line], height: int) -> list[Line]:
+    def view(self, lines: Sequence[T], height: int) -> list[T | Line]:
         self.overflows = len(lines) > height
         if not self.overflows:
             self.top = 0

@@ -8,17 +8,14 @@ from rich.cells import cell_len
 
 from nlpilot_tui.core.events import Shown
 from nlpilot_tui.core.text import printable
+from nlpilot_tui.render.diff import DiffLine, diff_pieces
+from nlpilot_tui.render.rows import Span, marked, width_of
 from nlpilot_tui.tui.drawing import Line, fit, flat, hints, row_starts, spread
 from nlpilot_tui.tui.editor import Editor
 from nlpilot_tui.tui.keys import Key, Keymap
 from nlpilot_tui.tui.panels.base import Panel
 
 PIECE = 4000  # characters; a longer line is wrapped piece by piece
-LINE_STYLES = {
-    "diff": {"+++ ": "bold", "--- ": "bold", "+": "success on-added", "-": "error on-removed", "@@": "accent"},
-    "markdown": {"#": "accent bold", "```": "muted", ">": "muted"},
-    "plain": {},
-}
 Range = tuple[int, int]
 
 
@@ -27,8 +24,10 @@ class Pager(Panel):
 
     def __init__(self, shown: Shown, keymap: Keymap, copy: Callable[[str], None]) -> None:
         super().__init__(keymap)
-        self._title, self._styles, self._copy = shown.title, LINE_STYLES[shown.format], copy
-        self._text = printable(shown.text).removesuffix("\n")
+        self._shown, self._copy = shown, copy
+        self._text, self._changes = _diff(shown.text) if shown.format == "diff" else (printable(shown.text), {})
+        self._text = self._text.removesuffix("\n")
+        self._gutter = max((width_of(each.gutter(numbered=True)) for each in self._changes.values()), default=0)
         self._total = self._text.count("\n") + 1
         self._top = 0
         self._width, self._height = 80, 20
@@ -54,7 +53,7 @@ class Pager(Panel):
         elif key.text in ("n", "N") or key.name == "enter":
             self._search(self._match[0] + (key.text != "N") if self._match else self._top, backwards=key.text == "N")
         elif key.text == "c":
-            self._copy(self._text)
+            self._copy(self._shown.text if self._changes else self._text)
         elif key.text == "q" or key.means("output"):
             self.closed = True
 
@@ -76,14 +75,14 @@ class Pager(Panel):
             self._copy(self._text[first : last + 1].rstrip("\n"))
 
     def lines(self, width: int, height: int, *, active: bool) -> list[Line]:
-        self._width, self._height = width, max(1, height - 2)
+        self._width, self._height = width - self._gutter, max(1, height - 2)
         self._top = min(self._row(self._top)[0], self._moved(len(self._text), 1 - self._height))
         rows = self._rows()
         first = self._text.count("\n", 0, self._top) + 1
         last = first + self._text.count("\n", self._top, rows[-1][0])
         place: Line = [(f"lines {first:,}–{last:,} of {self._total:,} ", "muted on-surface")]
-        title = spread([(f" {self._title}", "accent bold")], place, width)
-        body = [self._draw(*row) for row in rows] + [[]] * (self._height - len(rows))
+        title = spread([(f" {self._shown.title}", "accent bold")], place, width)
+        body = [self._draw(*row, width) for row in rows] + [[]] * (self._height - len(rows))
         return [[(text, f"{style} on-surface") for text, style in title], *body, self._foot(width)]
 
     def _foot(self, width: int) -> Line:
@@ -101,19 +100,21 @@ class Pager(Panel):
         ]
         return spread(hints(keys, width - 10), missing, width)
 
-    def _draw(self, start: int, end: int) -> Line:
-        begins = self._text.rfind("\n", 0, start) + 1 if self._styles else 0
-        style = next((each for mark, each in self._styles.items() if self._text.startswith(mark, begins)), "")
-        found = self._pattern().finditer(self._text, max(0, start - len(self._query)), end + len(self._query))
-        marks = [
-            (each.span(), "warning reverse" if each.span() == self._match else "warning underline") for each in found
-        ]
-        line: Line = []
-        for (first, last), mark in [(self._selected, "text reverse")] if any(self._selected) else marks:
-            if first < end and last > start:
-                line += [(self._text[start:first], style), (self._text[max(start, first) : min(end, last)], mark)]
-                start = last
-        return fit([*line, (self._text[start:end], style)], self._width, style)
+    def _draw(self, start: int, end: int, width: int) -> Line:
+        gutter: list[Span] = []
+        spans, fill = [(self._text[start:end], "bold" if self._changes else "")], ""
+        begins = self._text.rfind("\n", 0, start) + 1 if self._changes else 0
+        if change := self._changes.get(begins):
+            gutter, fill = change.gutter(numbered=start == begins), change.fill
+            whole = [*change.spans(), (self._text[begins + len(change.text) : end], "")]
+            spans = list(marked(whole, start - begins, end - begins, ""))[1::3]
+        if any(self._selected):
+            spans = list(marked(spans, self._selected[0] - start, self._selected[1] - start, "text reverse"))
+        else:
+            for found in self._pattern().finditer(self._text, max(0, start - len(self._query)), end + len(self._query)):
+                mark = "warning reverse" if found.span() == self._match else "warning underline"
+                spans = [span for span in marked(spans, found.start() - start, found.end() - start, mark) if span[0]]
+        return fit([*gutter, *((text, f"{fill} {role}") for text, role in spans)], width, fill)
 
     def _row(self, offset: int) -> Range:
         """The row that holds this offset."""
@@ -141,7 +142,9 @@ class Pager(Panel):
     def _offset_at(self, x: int, y: int) -> int:
         rows = self._rows()
         start, end = rows[max(0, min(y - 1, len(rows) - 1))]
-        return next((at for at in range(start, end) if cell_len(flat(self._text[start : at + 1])) > x), end)
+        return next(
+            (at for at in range(start, end) if cell_len(flat(self._text[start : at + 1])) > x - self._gutter), end
+        )
 
     def _pattern(self) -> re.Pattern[str]:
         return re.compile(re.escape(self._query) or r"\Z.", re.IGNORECASE)
@@ -162,3 +165,15 @@ class Pager(Panel):
         self._match, self._selected = found and found.span(backwards), (0, 0)
         if self._match and not self._top <= self._match[0] < self._rows()[-1][1]:
             self._top = self._moved(self._match[0], -(self._height // 3))
+
+
+def _diff(diff: str) -> tuple[str, dict[int, DiffLine]]:
+    """Its text without signs, and the lines of its hunks by their offset in that."""
+    parts, changes, size = list[str](), {}, -1
+    for piece in diff_pieces(diff):
+        joint = getattr(piece, "joint", "\n")
+        if joint and isinstance(piece, DiffLine):
+            changes[size + 1] = piece
+        parts.append(joint + piece.text)
+        size += len(parts[-1])
+    return "".join(parts)[1:], changes

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from nlpilot_tui.render.cards import Card
-from nlpilot_tui.render.rows import Row
+from nlpilot_tui.render.rows import Row, unwrapped
 from nlpilot_tui.tui.transcript.layout import Layout, Place
 
 
@@ -48,7 +48,7 @@ class Search:
 
     def marks(self, place: Place, rows: list[Row]) -> Iterator[tuple[int, int, bool]]:
         """The columns of the matches in one of a piece's rows, and whether each is the current one."""
-        text, starts = _joined(rows)
+        text, starts = unwrapped(rows)
         row, start = rows[place.row], starts[place.row]
         for found in self._pattern.finditer(text):
             left, right = max(found.start() - start, 0), min(found.end() - start, len(row.text))
@@ -73,7 +73,7 @@ class Search:
         pieces = layout.pieces(number)
         for index in range(len(pieces))[::step]:
             if self._may_be_in(pieces[index].words):
-                text, starts = _joined(layout.rows_of(pieces[index]))
+                text, starts = unwrapped(layout.rows_of(pieces[index]))
                 for found in list(self._pattern.finditer(text))[::step]:
                     row = max(sum(start <= found.start() for start in starts) - 1, 0)
                     yield Match(Place(number, index, row), found.start())
@@ -86,13 +86,3 @@ class Search:
 def _order(match: Match) -> tuple[int, int, int]:
     """What names a match at any width."""
     return match.place.card, match.place.piece, match.offset
-
-
-def _joined(rows: list[Row]) -> tuple[str, list[int]]:
-    """A piece's text before it was wrapped, and where each row starts in it."""
-    text, starts = "", list[int]()
-    for row in rows:
-        text += row.joint if starts else ""
-        starts.append(len(text))
-        text += row.text
-    return text, starts

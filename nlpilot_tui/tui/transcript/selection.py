@@ -1,11 +1,12 @@
-"""A stretch of the transcript that the mouse has marked. It copies as text was before it was wrapped."""
+"""A stretch of the transcript that the mouse has marked. It copies as its source, without wraps or gutters."""
 
 import re
-from itertools import takewhile
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
-from nlpilot_tui.render.rows import Row
-from nlpilot_tui.tui.transcript.layout import Layout, Place
+from nlpilot_tui.render.pieces import BLANK, Code
+from nlpilot_tui.render.rows import Row, unwrapped
+from nlpilot_tui.tui.transcript.layout import GAP, Layout, Place
 
 FAR_RIGHT = 1 << 20
 
@@ -55,9 +56,30 @@ class Selection(NamedTuple):
         return start, row.index_at(self.last.column + 1) if place == self.last.place else len(row.text)
 
     def text(self, layout: Layout) -> str:
-        parts: list[str] = []
-        for place, row in takewhile(lambda placed: placed[0] <= self.last.place, layout.down(self.first.place)):
-            if parts or (self.first.column < row.start and row.joint.startswith("\n")):
-                parts.append(row.joint)
-            parts.append(row.text[slice(*self.part_of(place, row))])
-        return "".join(parts).strip("\n")
+        """Marks that stand around all of it are left out, so that a command copies ready to run."""
+        first, last = self.first.place, self.last.place
+        parts: list[tuple[str, str]] = []  # the fence that each stands in, and its text
+        for place, row in takewhile(lambda placed: placed[0] <= last, layout.down(first._replace(row=0))):
+            if place.row == 0:
+                piece = layout.pieces(place.card)[place.piece] if place.piece != GAP else BLANK
+                shown, starts = unwrapped(rows := layout.rows_of(piece))
+                start = _offset(self.first, rows, starts) if place[:2] == first[:2] else -1
+                end = _offset(Point(last, self.last.column + 1), rows, starts) if place[:2] == last[:2] else FAR_RIGHT
+                with_marker = start < 0 or (start == 0 and (end == FAR_RIGHT or self.first.column < row.start))
+                if end > 0 or not shown:
+                    fence = piece.fence if isinstance(piece, Code) else ""
+                    parts.append((fence, row.joint * with_marker + piece.copied(shown, start, end)))
+        runs = [(fence, "".join(text for _, text in run)) for fence, run in groupby(parts, key=lambda part: part[0])]
+        several = sum(bool(text.strip()) for _, text in runs) > 1
+        return "".join(_fenced(text, fence) if fence and several else text for fence, text in runs).strip("\n")
+
+
+def _offset(point: Point, rows: list[Row], starts: list[int]) -> int:
+    """In the text of its piece, which may have shrunk since."""
+    row = min(point.place.row, len(rows) - 1)
+    return starts[row] + rows[row].index_at(point.column)
+
+
+def _fenced(code: str, fence: str) -> str:
+    closer = fence[: len(fence) - len(fence.lstrip(fence[0]))]
+    return "\n".join(["", fence, code.removeprefix("\n"), closer])

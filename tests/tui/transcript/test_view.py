@@ -124,6 +124,24 @@ async def test_a_selection_may_run_backwards_over_wide_characters_and_lists():
         assert app.view.selected_text == ""
 
 
+async def test_a_selection_of_a_whole_reply_is_its_markdown():
+    source = (
+        "## Plan\n\nSee **the `a*b` [docs](http://a.b)**, \\*twice\\*.\n\n> One\n>\n> two\n\n"
+        "```py\nx = 1\n\ny = 2\n```\n\n| a | b |\n|---|--:|\n| `x` | 2 |\n\n---\n\n1. Last *word*"
+    )
+    async with showing(*reply(source), size=(24, 30)) as app:
+        await drag(app, app.where("Plan"), (23, app.where("word")[1]))
+        assert app.copied == [source]
+
+
+async def test_a_part_of_a_paragraph_copies_with_its_marks_in_pairs():
+    async with showing(*reply("Run `make all` with **great care** now")) as app:
+        x, y = app.where("make")
+        for first, last in ((0, 7), (5, 18), (-4, 28)):
+            await drag(app, (x + first, y), (x + last, y))
+        assert app.copied == ["make all", "`all` with **great**", "Run `make all` with **great care** now"]
+
+
 async def test_a_selection_reaches_rows_that_have_scrolled_away():
     async with showing(*reply(NUMBERED)) as app:
         await app.pilot.mouse_down(app.view, (59, 11))
