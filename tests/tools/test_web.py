@@ -96,6 +96,20 @@ async def test_a_page_becomes_readable_text_from_the_checked_address(use, site):
     assert "<script>" in (await use("web_fetch", url="http://site.test", raw=True)).text
 
 
+@pytest.mark.parametrize(
+    ("page", "text"),
+    [
+        ('<p>Text<img src="data:cut short', "Text"),
+        ("<main></main><p>Text", "Text"),
+        ("<div id=app></div><script>draw()</script>", "[No readable text."),
+    ],
+)
+async def test_a_cut_or_empty_page_gives_what_it_has(use, site, page, text):
+    site.pages["/"] = 200, HTML, page.encode()
+    found = (await use("web_fetch", url="http://site.test")).text
+    assert found.startswith(text) and "<" not in found
+
+
 async def test_credentials_and_bodies_do_not_follow_a_redirect_to_another_site(use, site):
     away = {"Location": "http://other.test/end"}
     site.pages.update({"/": (302, away, b""), "/again": (307, away, b""), "/end": (200, {}, b"end")})

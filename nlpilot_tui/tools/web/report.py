@@ -16,6 +16,8 @@ from nlpilot_tui.tools.web.fetching import Page
 from nlpilot_tui.workspace.files import is_binary
 
 CLUTTER = ("script", "style", "noscript", "template", "svg", "iframe", "nav", "footer", "button", "select", "title")
+MOST_NUMBERED = 2000  # the converter counts from the top of a list for each item
+NO_TEXT = "[No readable text. The page may need JavaScript; `raw` gives its HTML.]"
 BINARY = re.compile(r"(?:image(?!/svg)|audio|video|font)/|application/(?:pdf|zip|gzip|x-tar|wasm)")
 SENSITIVE = r"cookie|authorization|authentication|token|secret|passw|credential|session|signature|key|jwt|csrf"
 SENSITIVE_HEADER = re.compile(SENSITIVE, re.IGNORECASE)
@@ -69,11 +71,13 @@ def _content(page: Page, raw: bool) -> str:
     except (LookupError, ValueError):
         text = page.body.decode(errors="replace")
     is_html = "html" in kind or (not kind and text.lstrip().startswith("<"))
-    return _readable(text, str(last.url)) if is_html and not raw else text.removeprefix("\ufeff")
+    return _readable(text, str(last.url)) if is_html and text and not raw else text.removeprefix("\ufeff")
 
 
 def _readable(html: str, url: str) -> str:
-    soup = BeautifulSoup(html, "html.parser")
+    # A page may be cut inside a tag, which the parser would give as text, and slowly.
+    unfinished = re.compile(r"<[a-zA-Z/!?]").search(html, html.rfind(">") + 1)
+    soup = BeautifulSoup(html[: unfinished.start()] if unfinished else html, "html.parser")
     title = soup.title.get_text().strip() if soup.title else ""
     for clutter in soup.find_all(CLUTTER):
         clutter.extract()
@@ -83,10 +87,13 @@ def _readable(html: str, url: str) -> str:
         if not target.startswith(("#", "javascript:", "data:")):
             with contextlib.suppress(ValueError):
                 link["href"] = urljoin(url, target)
-    main = soup.find("main") or soup
+    for numbered in soup.find_all("ol"):
+        if len(numbered.contents) > MOST_NUMBERED:
+            numbered.name = "ul"
+    main = next((each for each in soup.find_all("main", limit=3) if each.get_text().strip()), soup)
     converter = MarkdownConverter(heading_style="ATX", strip=["img"], escape_underscores=False, escape_asterisks=False)
     try:
         text = converter.convert_soup(main)
     except RecursionError:  # tags nested thousands deep
         text = main.get_text("\n")
-    return re.sub(r"\n{3,}", "\n\n", f"{title}\n\n{text}").strip()
+    return re.sub(r"\n{3,}", "\n\n", f"{title}\n\n{text.strip() or NO_TEXT}").strip()
