@@ -59,9 +59,20 @@ def _one_of(*names: str) -> click.Choice[str]:
     return click.Choice(names, case_sensitive=False)
 
 
+def _providers(_context: click.Context, _flag: click.Parameter, typed: str) -> list[str]:
+    from nlpilot_tui.config.providers import PROVIDERS
+
+    return [name for name in PROVIDERS if name.startswith(typed)]
+
+
 MODEL_FLAGS = [
     _flag("-m", "--model", metavar="ID", help="The model, pinned for the session."),
-    _flag("--provider", metavar="NAME", help="openai, anthropic, google, ollama, custom and more."),
+    _flag(
+        "--provider",
+        metavar="NAME",
+        shell_complete=_providers,
+        help="openai, anthropic, google, ollama, custom and more.",
+    ),
     _flag("--base-url", metavar="URL", help="The provider's address, as its SDK defines it."),
 ]
 AGENT_FLAGS = [

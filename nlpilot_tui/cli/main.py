@@ -83,7 +83,8 @@ def task(words: tuple[str, ...] | None = None) -> None:
     """Do one task, then exit."""
     from nlpilot_tui.cli.chat import converse
 
-    sys.exit(converse(" ".join(words or ())))
+    # An empty task, as from "$UNSET", is an error and not a chat.
+    sys.exit(converse((" ".join(words) or " ") if words else ""))
 
 
 @click.command("help")

@@ -61,7 +61,7 @@ class StdinKeyboard:
         self._pending = self._pending or in_daemon_thread(lambda: _read_line(secret and sys.stdin.isatty()))
         line = await asyncio.shield(self._pending)
         self._pending = None
-        if label and not sys.stdin.isatty():
+        if label and (line is None or not sys.stdin.isatty()):
             print(file=sys.stderr)
         return None if line is None else line or default
 

@@ -115,6 +115,10 @@ def test_a_value_that_can_never_work_is_wrong_usage(flag):
     assert done.returncode == 2 and len(done.stderr.splitlines()) == 1
 
 
+def test_an_empty_task_is_no_chat():
+    assert nlpilot("").returncode == 2
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="uses /dev/full")
 def test_an_answer_that_could_not_be_written_is_a_failure_and_a_closed_stdin_is_not(serve):
     script = ["sh", "-c", '"$@" <&- >/dev/full', "sh", *NLPILOT, "-p", "hi", *model_flags(serve())]
