@@ -11,7 +11,7 @@ from nlpilot_tui.agent.agent import Agent
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.events import Notice
 from nlpilot_tui.core.messages import Attachment, Image, UserMessage
-from nlpilot_tui.tools.support.reading import note_seen
+from nlpilot_tui.tools.support.reading import buffered, note_seen
 from nlpilot_tui.workspace.files import as_utf8, image_of
 
 MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
@@ -25,7 +25,7 @@ async def with_mentions(agent: Agent, message: UserMessage) -> UserMessage:
     for name in dict.fromkeys(quoted or bare for quoted, bare in MENTION.findall(message.text)):
         try:
             if path := _existing(agent, name):
-                found.append(await asyncio.to_thread(_attach, agent, path))
+                found.append(await asyncio.to_thread(_attach, agent, path, await buffered(agent.workspace, path)))
         except (NlpilotError, OSError) as error:
             agent.emit(Notice(f"@{name} was not attached. {error}", "warning"))
     return replace(
@@ -42,7 +42,7 @@ def _existing(agent: Agent, name: str) -> Path | None:
     return None
 
 
-def _attach(agent: Agent, path: Path) -> Attachment | Image:
+def _attach(agent: Agent, path: Path, in_editor: bytes | None) -> Attachment | Image:
     # A prompt may be pasted from anywhere, so a mention gets no more rights than `view` has unasked.
     name = agent.workspace.display(path)
     if agent.workspace.secrets.covers(path):
@@ -52,7 +52,7 @@ def _attach(agent: Agent, path: Path) -> Attachment | Image:
         return Attachment(f"{name}/", "\n".join(entries[:MOST_ENTRIES] + ["…"] * (len(entries) > MOST_ENTRIES)))
     if not path.is_file() or path.stat().st_size > MOST_BYTES:
         raise NlpilotError(f"Only ordinary files of up to {MOST_BYTES // 10**6} MB can be.")
-    data = as_utf8(path.read_bytes())
+    data = as_utf8(path.read_bytes()) if in_editor is None else in_editor
     if image := image_of(data, name):
         return image
     if b"\0" in data:

@@ -51,6 +51,7 @@ class Process:
         cwd: Path | None = None,
         env: Mapping[str, str] | None = None,
         stdin: IO[bytes] | None = None,
+        guarded: bool = True,  # ended by a watchdog if this process dies
     ) -> None:
         self._loop = asyncio.get_running_loop()
         # asyncio's own subprocesses cost a thread each before Python 3.12, and wait for pipes that a child holds.
@@ -66,7 +67,9 @@ class Process:
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
         self.pid = self._child.pid
-        groups.guard(self.pid)
+        self._guarded = guarded
+        if guarded:
+            groups.guard(self.pid)
         self._exited: asyncio.Future[None] = self._loop.create_future()
         self._pipes: dict[IO[bytes], asyncio.Future[None]] = {}  # the open ones, each with its end
         self._closed = False
@@ -111,7 +114,8 @@ class Process:
     def close(self) -> None:
         """Stop listening, and let go of whatever still runs."""
         self._closed = True
-        groups.release(self.pid)
+        if self._guarded:
+            groups.release(self.pid)
         for pipe in list(self._pipes):
             self._close_pipe(pipe)
 
