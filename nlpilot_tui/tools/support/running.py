@@ -17,6 +17,7 @@ from nlpilot_tui.workspace.process import Process
 TICK = 0.1  # seconds between live updates
 TICK_BYTES = 16_000
 PATIENCE = 10  # ticks that an unfinished line waits for its end
+SANDBOX_POLLS = 60  # the sandbox's own first process outlives the command by a moment
 START_SECONDS = 0.3  # a background command that fails at once is reported as failed
 
 
@@ -103,6 +104,10 @@ async def run_command(
             await process.end()
             note = f"[Timed out after {timeout:g} s and was ended. Raise timeout, or use background.]"
             return Output(_joined(await text(), note), failed=True, kind="log")
+        for _ in range(SANDBOX_POLLS if ended and grant.wrapper else 0):
+            if not process.survivors():
+                break
+            await asyncio.sleep(0.005)
         said, code, note = await text(), process.code, ""
         if not ended:
             job = workspace.jobs.add(command, process, output, hide)

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import functools
 import hashlib
 import ssl
 import time
@@ -12,6 +11,7 @@ from collections.abc import Callable
 import httpx2
 
 from nlpilot_tui import __version__
+from nlpilot_tui.core.certificates import trusted_context
 from nlpilot_tui.core.errors import ToolError
 from nlpilot_tui.core.messages import Frozen
 from nlpilot_tui.tools.web.guard import Resolver, public_addresses, system_resolver
@@ -50,9 +50,8 @@ class Page(Frozen, frozen=True):
     seconds: float
 
 
-_trust = functools.cache(httpx2.create_ssl_context)
 # No proxy: it would look the name up again, and could be told another address.
-NETWORK = Network(system_resolver, lambda: httpx2.AsyncHTTPTransport(verify=_trust()))
+NETWORK = Network(system_resolver, lambda: httpx2.AsyncHTTPTransport(verify=trusted_context()))
 
 
 def checked_url(text: str, base: httpx2.URL | None = None) -> httpx2.URL:

@@ -11,6 +11,7 @@ import msgspec
 from bs4 import BeautifulSoup
 
 from nlpilot_tui.config.keys import SEARCH_VARIABLES, find_key
+from nlpilot_tui.core.certificates import trusted_context
 from nlpilot_tui.core.errors import ToolError
 from nlpilot_tui.core.messages import Frozen
 from nlpilot_tui.tools.web.fetching import HEADERS, read_body
@@ -50,7 +51,7 @@ async def search(service: str, query: str, most: int) -> list[Hit]:
         raise ToolError(f"{service} needs a key. Run `nlpilot set {service}`, or set {SEARCH_VARIABLES[service][0]}.")
     deadline = asyncio.get_running_loop().time() + SECONDS
     try:
-        async with httpx2.AsyncClient(headers=HEADERS, timeout=SECONDS) as client:
+        async with httpx2.AsyncClient(headers=HEADERS, timeout=SECONDS, verify=trusted_context()) as client:
             response = await client.send(_request(client, service, query, most, key), stream=True)
             body, _ = await read_body(response, MOST_BYTES, deadline)
     except httpx2.HTTPError as error:
