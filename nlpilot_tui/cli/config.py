@@ -58,7 +58,7 @@ def get(key: str) -> None:
     if setting_name(key) not in values and not key.startswith(("providers.", "keys.")):
         raise _unknown(key)
     value = values.get(key, values.get(setting_name(key)))
-    say(value if isinstance(value, str) else "" if value is None else _written(value))
+    say(Redactor().stored(value if isinstance(value, str) else "" if value is None else _written(value)))
 
 
 @config.command("set", context_settings={"ignore_unknown_options": True})

@@ -38,11 +38,12 @@ class Adapter(ABC):
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self.row = find_provider(endpoint.provider)
-        self.url = transport.base_url(endpoint, self.row)
+        given = transport.base_url(endpoint, self.row)
+        self.url = given and str(httpx2.URL(given).copy_with(userinfo=b"", query=None))  # the client adds those back
         self.quirks = transport.quirks_at(self.url, self.row)
         self.patience = self.quirks.patience
         self.http = transport.http_client(
-            self.url, transport.own_headers(endpoint, self.row), vendors_own=self.row.name in ("openai", "anthropic")
+            given, transport.own_headers(endpoint, self.row), vendors_own=self.row.name in ("openai", "anthropic")
         )
         self.lessons: defaultdict[str, Lessons] = defaultdict(Lessons)  # by model
         self._reached = False
@@ -122,8 +123,7 @@ class Adapter(ABC):
 
     @property
     def _address(self) -> str:
-        """Without the password or query that a URL may carry."""
-        return str(httpx2.URL(self.url).copy_with(userinfo=b"", query=None)) if self.url else "its usual address"
+        return self.url or "its usual address"
 
     @property
     def _who(self) -> str:

@@ -1,5 +1,6 @@
 """The HTTP beneath every adapter: the address, the client, and a response as a stream of events."""
 
+import base64
 import json
 import os
 import re
@@ -88,6 +89,11 @@ def proxy_variable(url: str | None) -> str:
 
 
 def http_client(url: str | None, headers: dict[str, str], *, vendors_own: bool) -> httpx2.AsyncClient:
+    address = httpx2.URL(url or "")
+    if address.userinfo:  # for a server behind a password; a key comes first
+        login = base64.b64encode(f"{address.username}:{address.password}".encode()).decode()
+        headers = {"authorization": f"Basic {login}"} | headers
+
     async def prepare(request: httpx2.Request) -> None:
         # An SDK adds headers from its vendor's variables, which may hold that vendor's secrets.
         if not vendors_own:
@@ -95,11 +101,13 @@ def http_client(url: str | None, headers: dict[str, str], *, vendors_own: bool) 
                 del request.headers[name]
             request.headers["user-agent"] = f"nlpilot/{__version__}"
         request.headers.update(headers)
+        if address.query:
+            request.url = request.url.copy_merge_params(address.params)
         # Google's SDK takes one number for every limit, and would wait as long for a connection as for a reply.
         request.extensions["timeout"] = timeout(request.extensions["timeout"]["read"] or LIST_SECONDS).as_dict()
 
     hooks: list[Callable[[httpx2.Request], Awaitable[None]]] = [prepare]
-    on_this_machine = is_loopback(httpx2.URL(url or "").host)
+    on_this_machine = is_loopback(address.host)
     try:
         # Redirects are not followed, since they would carry the key along.
         return httpx2.AsyncClient(

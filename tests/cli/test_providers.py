@@ -77,6 +77,12 @@ def test_settings_are_stored_shown_and_removed(monkeypatch):
     assert "NLPILOT_THEME" in run("config", "set", "theme", "light")
 
 
+def test_the_password_in_an_address_is_never_shown():
+    run("set", "custom", "--url", f"http://me:{SECRET}@127.0.0.1:1/v1")
+    for command in (["config"], ["keys"], ["config", "get", "providers.custom.base_url"]):
+        assert "@127.0.0.1:1/v1" in run(*command)
+
+
 def test_the_wizard_takes_its_answers_from_a_pipe():
     with ModelServer([Reply()]) as server:
         done = nlpilot("config", "--wizard", stdin=f"groq\n{SECRET}\n{server.url}\nscripted\nplan\n")

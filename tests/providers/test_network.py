@@ -65,8 +65,8 @@ async def proxy_to(server, answer=b"200 OK"):
 
 
 @contextlib.asynccontextmanager
-async def opened(url, provider="custom"):
-    model = Wire(url, provider)
+async def opened(url, provider="custom", key=KEY):
+    model = Wire(url, provider, key=key)
     try:
         yield model
     finally:
@@ -103,6 +103,15 @@ async def test_a_proxy_that_refuses_is_named_without_its_password(secure, monkey
         async with opened(f"https://{FAR_AWAY}") as model:
             error = str(await model.failure())
     assert "407" in error and "HTTPS_PROXY" in error.upper() and "hidden" not in error
+
+
+@each_protocol
+async def test_a_password_and_a_query_in_the_address_reach_the_server_and_no_message(provider):
+    with ModelServer([Reply("Done."), Reply(status=404)]) as server:
+        async with opened(server.url.replace("//", "//me:hidden@") + "/?team=hidden", provider, key="") as model:
+            assert (await model.ask()).text == "Done." and "hidden" not in str(await model.failure())
+    assert "team=hidden" in server.requests[0].path
+    assert server.requests[0].headers["authorization"] == "Basic bWU6aGlkZGVu"
 
 
 async def test_a_server_on_this_machine_is_reached_directly_however_it_was_named(monkeypatch):
