@@ -1,0 +1,76 @@
+"""Tool calls as an editor shows them: a kind, a title, places in files, and diffs."""
+
+import os
+import re
+from pathlib import Path
+
+from nlpilot_tui.acp.content import card_text
+from nlpilot_tui.core.messages import Json, ToolCall, ToolResult
+from nlpilot_tui.core.text import one_line, printable
+
+KINDS = {
+    **dict.fromkeys(("view", "skill", "sysinfo"), "read"),
+    **dict.fromkeys(("edit", "create"), "edit"),
+    **dict.fromkeys(("grep", "list", "find_tools"), "search"),
+    **dict.fromkeys(("bash", "job", "pkg_install", "net_scan", "recon"), "execute"),
+    **dict.fromkeys(("web_fetch", "web_search"), "fetch"),
+    **dict.fromkeys(("plan", "delegate"), "think"),
+}
+FILE_TOOLS = ("view", "edit", "create")
+_HUNK = re.compile(r"^@@ -\S+ \+(\d+)\S* @@.*\n", re.MULTILINE)
+
+
+def started(call: ToolCall, title: str, root: Path) -> Json:
+    card: Json = {
+        "toolCallId": call.id,
+        "title": one_line(title if call.name == "bash" and title else f"{call.name} {title}", 300),
+        "kind": KINDS.get(call.name, "other"),
+        "name": call.name,
+        "rawInput": call.args,
+    }
+    if call.name in FILE_TOOLS and isinstance(path := call.args.get("path"), str):
+        line = call.args.get("start_line")
+        card["locations"] = [_place(root, path, line if type(line) is int and 0 < line < 2**31 else None)]
+    return card
+
+
+def finished(call: ToolCall, result: ToolResult, root: Path) -> Json:
+    images = [{"type": "image", "mimeType": each.media_type, "data": each.base64} for each in result.images]
+    card: Json = {
+        "status": "completed" if result.status == "ok" else "failed",
+        "content": [
+            *diffs(call, result.diff, root),
+            card_text(printable(result.text)),
+            *({"type": "content", "content": image} for image in images),
+        ],
+        "rawOutput": {"output": result.text, "status": result.status, "exitCode": result.exit_code},
+    }
+    if result.changed and (hunk := _HUNK.search(result.diff)):
+        card["locations"] = [_place(root, result.changed, max(1, int(hunk[1])))]
+    return card
+
+
+def diffs(call: ToolCall, unified: str, root: Path) -> list[Json]:
+    """A diff for each hunk, so that a small change to a large file stays small."""
+    header, *parts = _HUNK.split(unified)
+    if not parts or not isinstance(path := call.args.get("path"), str):
+        return [card_text(printable(unified))] if unified else []
+    created = header.startswith("--- /dev/null")
+    return [
+        {
+            "type": "diff",
+            **_place(root, path),
+            "oldText": None if created else _side(hunk, "-"),
+            "newText": _side(hunk, "+"),
+        }
+        for hunk in parts[1::2]
+    ]
+
+
+def _side(hunk: str, sign: str) -> str:
+    lines = re.findall(rf"^[ {sign}](.*)\n(\\)?", hunk, re.MULTILINE)
+    return "".join(text if unended else f"{text}\n" for text, unended in lines)
+
+
+def _place(root: Path, path: str, line: int | None = None) -> Json:
+    return {"path": os.path.normpath(root / os.path.expanduser(path)), **({"line": line} if line else {})}

@@ -1,0 +1,207 @@
+"""One session as an editor sees it: prompts come in, and updates and questions go out."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+from acp import RequestError
+
+from nlpilot_tui.acp import controls
+from nlpilot_tui.acp.asking import Asker
+from nlpilot_tui.acp.buffers import EditorBuffers
+from nlpilot_tui.acp.editor import Editor
+from nlpilot_tui.acp.prompts import message_of
+from nlpilot_tui.acp.updates import Updates
+from nlpilot_tui.core import events
+from nlpilot_tui.core.channel import Channel
+from nlpilot_tui.core.errors import ConfigError
+from nlpilot_tui.core.messages import Json, UserMessage
+from nlpilot_tui.core.options import Options
+from nlpilot_tui.core.text import one_line
+from nlpilot_tui.policy.trust import files_to_trust, settle_trust
+from nlpilot_tui.session.registry import Command
+from nlpilot_tui.session.session import SLASH_COMMAND, Session
+
+AUTH_REQUIRED, FAILED = -32000, -32603
+# /set would put a key in the chat. The others would leave the session or the folder that the editor is showing.
+LEFT_OUT = ("set", "sessions", "load", "cwd")
+STOP_REASONS = {"finished": "end_turn", "cancelled": "cancelled", "limit": "max_turn_requests"}
+MODEL_STOP_REASONS = {"length": "max_tokens", "refusal": "refusal"}
+
+
+class EditorSession(Session):
+    @property
+    def takes_shell_commands(self) -> bool:
+        """A program may pass on text from anywhere."""
+        return False
+
+    def commands(self) -> list[Command]:
+        return [each for each in super().commands() if not each.terminal_only and each.name not in LEFT_OUT]
+
+
+class Chat:
+    session: Session
+
+    def __init__(self, editor: Editor, options: Options) -> None:
+        self.id = ""  # stays as the editor knows it, even if the session goes on in a copy
+        self._editor, self._options = editor, options
+        self._root = options.cwd.resolve()
+        self._channel = Channel(self._receive, interactive=True)
+        self._updates = Updates(self._send, self._root, shows_notices=editor.shows_notices)
+        self._early: list[events.Event] = []  # from before the editor could be told
+        self._asking: dict[int, asyncio.Task[None]] = {}
+        self._one_prompt = asyncio.Lock()
+        self._cancels = 0
+        self._trust_open = False
+        self._chosen: dict[str, object] = {}
+        self._told: dict[str, Any] = {}
+        self._last_stop = ""
+
+    async def open(self, *, replay: bool = False) -> None:
+        self.session = session = await EditorSession.open(self._options, self._channel)
+        try:
+            await self._connect()
+        except BaseException:
+            await session.close()
+            raise
+        self.id = self._options.resume or session.agent.conversation.id
+        if not self._options.resume:
+            self._editor.wire.hold(self.id)
+        self._trust_open = not session.agent.services.trusted and bool(files_to_trust(self._root))
+        self._told["values"] = controls.current_values(session)
+        self._use_buffers()
+        for event in self._early:
+            if isinstance(event, events.TranscriptReplaced) and replay:
+                self._updates.replay(event.records)
+            elif isinstance(event, events.Notice) and not (self._trust_open and "nlpilot trust" in event.text):
+                self._updates.handle(event)
+        self._early.clear()
+        self._report(session.agent.status())
+
+    def controls(self) -> Json:
+        return {"modes": controls.modes(self.session), "configOptions": controls.config_options(self.session)}
+
+    def set_option(self, option: str, value: object) -> None:
+        controls.set_option(self.session, option, value)
+        self._chosen[option] = value
+        self.session.agent.publish_status()
+
+    async def prompt(self, blocks: Sequence[object]) -> str:
+        """Run a turn, after any that is under way, and return its stop reason."""
+        cancels = self._cancels
+        async with self._one_prompt:
+            if self._trust_open and cancels == self._cancels:
+                await self._settle_trust(cancels)
+            if cancels != self._cancels:
+                return "cancelled"
+            end = await self._run(message_of(blocks, self.session.agent))
+        if cancels != self._cancels:
+            return "cancelled"
+        reason = STOP_REASONS.get(end.outcome) or MODEL_STOP_REASONS.get(self._last_stop)
+        if reason is None:
+            raise RequestError(FAILED, end.error)
+        self._updates.notice(end.error, "warning")
+        return reason
+
+    def cancel(self) -> None:
+        """Stop the running turn, and those that wait."""
+        self._cancels += 1
+        self.session.cancel()
+        if not self.session.busy:
+            for number in list(self._asking):
+                self._channel.answer(number, None)
+
+    async def close(self) -> None:
+        self.cancel()
+        async with self._one_prompt:
+            await self.session.close()
+
+    async def _connect(self) -> None:
+        agent = self.session.agent
+        if agent.models.model:
+            agent.in_background(agent.models.ready())  # the SDK loads while the user types
+            return
+        try:
+            await agent.models.ready()
+        except ConfigError as error:
+            warnings = [each.text for each in self._early if isinstance(each, events.Notice) and each.level != "info"]
+            raise RequestError(AUTH_REQUIRED, "\n".join([str(error), *warnings])) from error
+
+    async def _settle_trust(self, cancels: int) -> None:
+        """An editor can be asked only about a session that it knows, so this waits for the first prompt."""
+        if await settle_trust(self._root, self._channel):
+            await self.session.move_to(self._root)
+            self._use_buffers()
+            for option, value in {"mode": self.session.agent.settings.mode, **self._chosen}.items():
+                controls.set_option(self.session, option, value)
+        self._trust_open = cancels != self._cancels and not self.session.agent.services.trusted
+
+    async def _run(self, message: UserMessage) -> events.TurnFinished:
+        self._last_stop, self._updates.in_command = "", bool(SLASH_COMMAND.fullmatch(message.text.strip()))
+        try:
+            return await self.session.run(message)
+        except asyncio.CancelledError:  # the editor has withdrawn the request
+            self.session.cancel()
+            raise
+        finally:
+            self._updates.in_command = False
+            self._offer_commands()
+
+    def _use_buffers(self) -> None:
+        if self._editor.reads_files:
+            self.session.agent.workspace.buffers = EditorBuffers(self._editor, self.id, self._root)
+
+    def _send(self, update: Json) -> None:
+        self._editor.wire.update(self.id, update)
+
+    def _receive(self, event: events.Event) -> None:
+        match event:
+            case events.Asked(number) if not self.id:
+                self._channel.answer(number, None)
+            case _ if not self.id:
+                self._early.append(event)
+            case events.Asked(number):
+                self._asking[number] = asyncio.create_task(self._ask(event))
+            case events.Settled(number) if number in self._asking:
+                self._asking.pop(number).cancel()
+            case events.Status():
+                self._report(event)
+            case events.UserSaid(message):
+                self._updates.in_command = False
+                if len(self.session.agent.conversation.prompts) == 1:
+                    self._send({"sessionUpdate": "session_info_update", "title": one_line(message.text, 70)})
+            case _:
+                if isinstance(event, events.ReplyFinished):
+                    self._last_stop = "" if event.message.calls else event.message.stop
+                self._updates.handle(event)
+
+    async def _ask(self, asked: events.Asked) -> None:
+        answer = None
+        try:
+            answer = await Asker(self._editor, self.id, self._updates, self._root).ask(asked.question)
+        finally:
+            self._channel.answer(asked.id, answer)
+
+    def _report(self, status: events.Status) -> None:
+        """Tell the editor what has changed."""
+        values, before = controls.current_values(self.session), self._told["values"]
+        if self._is_news("values", values):
+            if status.mode != before[0]:
+                self._send({"sessionUpdate": "current_mode_update", "currentModeId": status.mode})
+            self._send(
+                {"sessionUpdate": "config_option_update", "configOptions": controls.config_options(self.session)}
+            )
+        if self._is_news("labels", status.labels):  # an MCP server may have connected, with prompts
+            self._offer_commands()
+        cost = {"cost": {"amount": status.spent.cost, "currency": "USD"}} if status.spent.cost else {}
+        usage = {"sessionUpdate": "usage_update", "used": max(0, status.context_tokens), "size": status.window, **cost}
+        if status.window and self._is_news("usage", usage):
+            self._send(usage)
+
+    def _offer_commands(self) -> None:
+        if self._is_news("commands", commands := controls.commands(self.session)):
+            self._send({"sessionUpdate": "available_commands_update", "availableCommands": commands})
+
+    def _is_news(self, topic: str, value: object) -> bool:
+        before, self._told[topic] = self._told.get(topic), value
+        return bool(before != value)

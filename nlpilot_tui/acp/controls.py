@@ -1,0 +1,69 @@
+"""What an editor can set and offer for a session: mode, model, reasoning and slash commands."""
+
+from typing import cast, get_args
+
+from nlpilot_tui.config.catalog import known_models
+from nlpilot_tui.config.endpoints import at_usual_address
+from nlpilot_tui.core.errors import NlpilotError
+from nlpilot_tui.core.messages import Json
+from nlpilot_tui.core.modes import MODES
+from nlpilot_tui.core.provider import Effort
+from nlpilot_tui.session.session import Session
+
+
+def modes(session: Session) -> Json:
+    listed = [{"id": name, "name": name.title(), "description": summary} for name, summary in MODES.items()]
+    return {"currentModeId": session.agent.gate.mode, "availableModes": listed}
+
+
+def current_values(session: Session) -> tuple[str, ...]:
+    agent = session.agent
+    return agent.gate.mode, agent.models.provider, agent.models.model, agent.settings.effort or "default"
+
+
+def config_options(session: Session) -> list[Json]:
+    mode, provider, model, effort = current_values(session)
+    options = [_select("mode", "Mode", "mode", mode, {str(name): summary for name, summary in MODES.items()})]
+    if model:
+        # At another address, the catalog's models may not exist.
+        known = known_models(provider) if at_usual_address(provider, session.agent.settings) else []
+        options.append(_select("model", "Model", "model", model, {each.id: each.description for each in known}))
+        if levels := session.agent.models.connections.info(provider, model).efforts:
+            described = {"default": "As the model sees fit"} | {str(level): "" for level in levels}
+            options.append(_select("effort", "Reasoning", "thought_level", effort, described))
+    return options
+
+
+def set_option(session: Session, option: str, value: object) -> None:
+    """For this session alone: unlike `/model`, it saves no default. Raises `NlpilotError`."""
+    agent = session.agent
+    if option == "mode" and (mode := next((name for name in MODES if name == value), None)):
+        agent.gate.mode = mode
+    elif option == "model" and isinstance(value, str) and value.strip():
+        agent.models.switch(agent.models.provider, value.strip(), pinned=True)
+    elif option == "effort" and value in ("default", *get_args(Effort)):
+        agent.settings.effort = None if value == "default" else cast(Effort, value)
+    else:
+        raise NlpilotError(f"{option!r} cannot be {value!r}. Choose from the session's options.")
+
+
+def commands(session: Session) -> list[Json]:
+    return [
+        {"name": each.name, "description": each.summary} | ({"input": {"hint": each.argument}} if each.argument else {})
+        for each in session.commands()
+    ]
+
+
+def _select(option: str, name: str, category: str, current: str, described: dict[str, str]) -> Json:
+    listed = [
+        {"value": value, "name": value, "description": summary or None}
+        for value, summary in (described if current in described else {current: "", **described}).items()
+    ]
+    return {
+        "id": option,
+        "name": name,
+        "category": category,
+        "type": "select",
+        "currentValue": current,
+        "options": listed,
+    }

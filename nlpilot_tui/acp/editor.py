@@ -1,0 +1,20 @@
+"""The program at the other end, and what it can do."""
+
+from acp.connection import Connection
+from acp.schema import ClientCapabilities
+
+from nlpilot_tui.acp.wire import Wire
+
+
+class Editor:
+    def __init__(self, connection: Connection, wire: Wire) -> None:
+        self.connection = connection
+        self.wire = wire
+        self.reads_files = self.writes_files = self.shows_forms = self.shows_notices = self.has_terminal = False
+
+    def learn(self, can: ClientCapabilities) -> None:
+        self.reads_files = bool(can.fs and can.fs.read_text_file)
+        self.writes_files = bool(can.fs and can.fs.write_text_file)
+        self.shows_forms = bool(can.elicitation and can.elicitation.form)
+        self.shows_notices = bool(can.session and can.session.notices)
+        self.has_terminal = bool(can.auth and can.auth.terminal)

@@ -1,0 +1,67 @@
+"""Serve one editor until it hangs up or a signal comes, then end everything that was started."""
+
+import asyncio
+import contextlib
+import signal
+import threading
+from types import FrameType
+from typing import BinaryIO
+
+from nlpilot_tui.acp.server import Server
+from nlpilot_tui.acp.wire import Wire
+from nlpilot_tui.core.options import Options
+from nlpilot_tui.policy.fault_log import start_logging
+
+ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+LAST_WORDS_SECONDS = 2
+CHUNK = 65536
+
+
+def serve(options: Options, source: BinaryIO, output: BinaryIO) -> int:
+    """Returns the exit code."""
+    start_logging()
+    return asyncio.run(_serve_until_signalled(options, source, output))
+
+
+async def serve_streams(options: Options, source: BinaryIO, output: BinaryIO, *stops: asyncio.Future[int]) -> None:
+    """Until either stream ends, or one of `stops` is done."""
+    wire = Wire(output)
+    server = Server(options, wire)
+    threading.Thread(target=_read, args=(source, wire, asyncio.get_running_loop()), daemon=True).start()
+    listening = asyncio.create_task(server.editor.connection.main_loop())
+    try:
+        await asyncio.wait([listening, wire.written, *stops], return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        await asyncio.sleep(0)  # a prompt that has only just been read must begin, to be cancelled
+        server.cancel_all()
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(wire.all_answered.wait(), LAST_WORDS_SECONDS)
+        await server.close()
+        await asyncio.wait([wire.written], timeout=LAST_WORDS_SECONDS)
+
+
+async def _serve_until_signalled(options: Options, source: BinaryIO, output: BinaryIO) -> int:
+    loop = asyncio.get_running_loop()
+    # Not a cancel: editors send a signal just after closing stdin, which must not cut the cleaning up short.
+    signalled: asyncio.Future[int] = loop.create_future()
+
+    def on_signal(number: int, _: FrameType | None) -> None:
+        loop.call_soon_threadsafe(lambda: signalled.done() or signalled.set_result(number))
+
+    for number in ENDING_SIGNALS:
+        signal.signal(number, on_signal)
+    try:
+        await serve_streams(options, source, output, signalled)
+    finally:
+        for number in ENDING_SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+    return 128 + signalled.result() if signalled.done() else 0
+
+
+def _read(source: BinaryIO, wire: Wire, loop: asyncio.AbstractEventLoop) -> None:
+    """In a thread, since an event loop can watch neither a file nor, on Windows, a pipe."""
+    with contextlib.suppress(RuntimeError):  # the loop has closed
+        with contextlib.suppress(OSError), source:
+            while data := source.read(CHUNK):
+                loop.call_soon_threadsafe(wire.feed, data)
+        loop.call_soon_threadsafe(wire.feed, b"")

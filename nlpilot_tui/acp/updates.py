@@ -1,0 +1,153 @@
+"""Turn a session's events, live or saved, into `session/update` notifications."""
+
+import secrets
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from nlpilot_tui.acp import cards
+from nlpilot_tui.acp.content import card_text, escaped, fenced, text_block
+from nlpilot_tui.agent.toolbox import unwrapped
+from nlpilot_tui.core import events
+from nlpilot_tui.core.history import NO_RESULT
+from nlpilot_tui.core.messages import AssistantMessage, Json, Text, Thinking, ToolCall, ToolResult, UserMessage
+from nlpilot_tui.core.plan import Plan
+from nlpilot_tui.core.records import Record
+from nlpilot_tui.core.text import one_line, printable
+
+LIVE_OUTPUT_CHARS = 4000
+STARTS_AGAIN = "\n\n*That reply broke off, and starts again.*\n\n"
+PLAN_STATES = {"pending": "pending", "in_progress": "in_progress"}  # the protocol's only other one is "completed"
+
+
+class Running(msgspec.Struct):
+    call: ToolCall
+    card: Json
+    output: str = ""
+
+
+class Updates:
+    def __init__(self, send: Callable[[Json], None], root: Path, *, shows_notices: bool) -> None:
+        self.in_command = False  # a slash command's notices are its answer
+        self._send, self._root, self._shows_notices = send, root, shows_notices
+        self._running: dict[str, Running] = {}
+        self._reply: list[str] = []  # ids of the messages that the unfinished reply has made
+        self._streaming = ""  # the kind of chunk that was sent last, if its message is still open
+
+    def handle(self, event: events.Event, parent: str = "") -> None:
+        """`parent` is the call that started a subagent. Its calls get cards, and its words stay out of the chat."""
+        match event:
+            case events.TextDelta(text) if not parent:
+                self._stream("agent_message_chunk", text)
+            case events.ThinkingDelta(text) if not parent:
+                self._stream("agent_thought_chunk", text)
+            case events.ReplyFinished() if not parent:
+                self._reply, self._streaming = [], ""
+            case events.ReplyDiscarded() if not parent and self._reply:
+                # The protocol cannot take text back. People read the line, and programs the ids.
+                self._say(STARTS_AGAIN, _meta={"nlpilot": {"discards": self._reply}})
+                self._reply = []
+            case events.Nested(call_id, inner):
+                self.handle(inner, call_id)
+            case events.ToolStarted(call, title):
+                self._start(call, title, parent)
+            case events.ToolOutput(call_id, text) if running := self._running.get(call_id):
+                running.output = (running.output + text)[-LIVE_OUTPUT_CHARS:]
+                self.change_card(call_id, content=[card_text(printable(running.output))])
+            case events.ToolFinished(result) if running := self._running.pop(result.call_id, None):
+                self.change_card(result.call_id, **cards.finished(running.call, result, self._root))
+            case events.Retrying(reason, seconds):
+                self.notice(f"{reason.rstrip('.')}. Trying again in {seconds:.0f} s.", "warning")
+            case events.Notice(text, level):
+                self.notice(text, level)
+            case events.Shown(title, text, form):
+                body = text if form == "markdown" else fenced(text, "diff" if form == "diff" else "")
+                self._say(f"\n\n**{escaped(one_line(title))}**\n\n{printable(body)}\n\n")
+            case events.PlanChanged(plan) if not parent:
+                if plan.status == "draft":  # it waits for approval, and the protocol's plan has only the tasks
+                    self.handle(events.Shown(f"Plan: {plan.goal}", plan.approach, "markdown"))
+                self._plan(plan)
+            case events.Requested("draft", text):
+                self.handle(events.Shown("Rewound to before this prompt; the model has forgotten the rest", text))
+
+    def replay(self, records: list[Record]) -> None:
+        results = {each.call_id: each for each in records if isinstance(each, ToolResult)}
+        for record in records:
+            if isinstance(record, UserMessage):
+                self._replay_prompt(record)
+            elif isinstance(record, AssistantMessage):
+                self._replay_reply(record, results)
+        if plans := [each for each in records if isinstance(each, Plan)]:
+            self._plan(plans[-1])
+
+    def notice(self, text: str, level: events.Level = "info") -> None:
+        text = printable(text).strip()
+        if text and self._shows_notices and not self.in_command:
+            self._send({"sessionUpdate": "notice", "severity": level, "title": text})
+        elif text:
+            self._say(f"\n\n{fenced(text) if chr(10) in text else '> ' + escaped(text)}\n\n")
+
+    def card_of(self, call: ToolCall) -> Json:
+        running = self._running.get(call.id)
+        return running.card if running else cards.started(call, "", self._root)
+
+    def change_card(self, card_id: str, **fields: object) -> None:
+        self._send({"sessionUpdate": "tool_call_update", "toolCallId": card_id, **fields})
+
+    def add_card(self, card: Json, status: str) -> None:
+        self._send({"sessionUpdate": "tool_call", **card, "status": status})
+
+    def _start(self, call: ToolCall, title: str, parent: str) -> None:
+        card = cards.started(call, title, self._root)
+        if parent:
+            card |= {"title": f"↳ {card['title']}", "_meta": {"nlpilot": {"parentToolCallId": parent}}}
+        self._running[call.id] = Running(call, card)
+        self.add_card(card, "in_progress")
+
+    def _stream(self, kind: str, text: str) -> None:
+        if kind != self._streaming:
+            self._streaming = kind
+            self._reply.append(_new_id())
+        self._send({"sessionUpdate": kind, "messageId": self._reply[-1], "content": text_block(text)})
+
+    def _say(self, text: str, **more: Json) -> None:
+        self._streaming = ""
+        self._send(
+            {"sessionUpdate": "agent_message_chunk", "messageId": _new_id(), "content": text_block(text), **more}
+        )
+
+    def _plan(self, plan: Plan) -> None:
+        entries = [
+            {
+                "content": one_line(task.title, 300)
+                + (f" ({task.state})" if task.state in ("failed", "skipped") else ""),
+                "priority": "medium",
+                "status": PLAN_STATES.get(task.state, "completed"),
+            }
+            for task in (() if plan.status == "abandoned" else plan.tasks)
+        ]
+        self._send({"sessionUpdate": "plan", "entries": entries})
+
+    def _replay_prompt(self, message: UserMessage) -> None:
+        attached = "".join(
+            f"\n\nAttached: {each.name}" for each in message.attachments if each.name not in message.text
+        )
+        images = [{"type": "image", "mimeType": each.media_type, "data": each.base64} for each in message.images]
+        message_id = message.id or _new_id()
+        for block in (text_block(message.text + attached), *images):
+            self._send({"sessionUpdate": "user_message_chunk", "messageId": message_id, "content": block})
+
+    def _replay_reply(self, reply: AssistantMessage, results: dict[str, ToolResult]) -> None:
+        for part in reply.parts:
+            if isinstance(part, Text | Thinking) and part.text:
+                self.handle((events.TextDelta if isinstance(part, Text) else events.ThinkingDelta)(part.text))
+        self.handle(events.ReplyFinished(reply))
+        for call in map(unwrapped, reply.calls):
+            result = results.get(call.id) or ToolResult(call.id, call.name, NO_RESULT, "cancelled")
+            self.handle(events.ToolStarted(call, result.title))
+            self.handle(events.ToolFinished(result))
+
+
+def _new_id() -> str:
+    return secrets.token_hex(8)

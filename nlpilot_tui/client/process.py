@@ -1,0 +1,81 @@
+"""An agent's process and its three pipes."""
+
+import asyncio
+import codecs
+import os
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from nlpilot_tui.core.errors import NlpilotError
+from nlpilot_tui.core.json_lines import JsonLines
+from nlpilot_tui.core.text import printable
+from nlpilot_tui.workspace.process import Process
+
+LEAVING_SECONDS = 3  # for an agent to save and exit once its input has closed
+STDERR_KEPT = 1000
+
+
+class AgentError(NlpilotError):
+    """The agent refused a request, or is gone. `code` is its JSON-RPC error code, if it gave one."""
+
+    def __init__(self, message: str, code: int | None = None) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class AgentProcess:
+    def __init__(
+        self,
+        command: Sequence[str],
+        cwd: Path,
+        env: Mapping[str, str],
+        on_stderr: Callable[[str], None],
+        on_junk: Callable[[str], None],
+    ) -> None:
+        self._on_stderr = on_stderr
+        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        self._stderr = ""
+        self._loop = asyncio.get_running_loop()
+        self.last_heard = self._loop.time()
+        program = shutil.which(command[0], path=env.get("PATH"))  # on Windows, npx is npx.cmd
+        if program is None:
+            raise AgentError(f"There is no program {command[0]!r}. Install it, or give its whole path in `command`.")
+        reader, writer = os.pipe()
+        with open(reader, "rb") as stdin:
+            try:
+                argv = [os.path.abspath(program), *command[1:]]
+                self._process = Process(argv, self._hear, self._hear_stderr, cwd=cwd, env=env, stdin=stdin)
+            except OSError as error:
+                os.close(writer)
+                raise AgentError(f"{command[0]} could not be started in {cwd}: {error.strerror}.") from error
+        self.pid = self._process.pid
+        self.lines = JsonLines(os.fdopen(writer, "wb"), on_junk)
+
+    @property
+    def last_words(self) -> str:
+        text = printable(self._stderr).strip()
+        return f" Its stderr ended with:\n{text}" if text else ""
+
+    async def exit_code(self) -> int | None:
+        await self._process.wait()
+        return self._process.code
+
+    async def end(self, *, politely: bool) -> int | None:
+        """End it and all that it started."""
+        try:
+            await self.lines.close()
+            if politely:
+                await self._process.wait(LEAVING_SECONDS)
+        finally:
+            await self._process.end()
+        return self._process.code
+
+    def _hear(self, data: bytes) -> None:
+        self.last_heard = self._loop.time()
+        self.lines.feed(data)
+
+    def _hear_stderr(self, data: bytes) -> None:
+        if text := self._decode(data):
+            self._stderr = (self._stderr + text)[-STDERR_KEPT:]
+            self._on_stderr(text)

@@ -1,0 +1,310 @@
+"""The raw layer: one agent and one session, in the protocol's own messages."""
+
+import asyncio
+import contextlib
+import inspect
+import logging
+import os
+import shlex
+import sys
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal, Self, overload
+
+from acp import PROTOCOL_VERSION, RequestError
+from acp.connection import Connection
+
+from nlpilot_tui import __version__
+from nlpilot_tui.client.process import AgentError, AgentProcess
+from nlpilot_tui.core.messages import Json
+
+logger = logging.getLogger(__name__)
+EVENTS = ("ready", "session_update", "request_permission", "stderr", "error", "exit")
+NLPILOT = (sys.executable, "-P", "-m", "nlpilot_tui", "acp")  # -P: a project's files must not shadow modules
+TAKES_MODEL_FLAG = ("nlpilot", "copilot")  # on a custom endpoint, these may need a model to start at all
+BANNER_SECONDS = 5
+CANCEL_SECONDS = 10
+Remove = Callable[[], None]
+
+
+@dataclass(frozen=True)
+class PermissionRequest:
+    """The agent waits until `respond` is called."""
+
+    params: Json  # `sessionId`, `toolCall` and `options`, as the agent sent them
+    answered: asyncio.Future[str | None] = field(repr=False)
+
+    def respond(self, option_id: str | None) -> None:
+        """With the id of one of its options or, to cancel it, with None. Only the first answer counts."""
+        if not self.answered.done():
+            self.answered.set_result(option_id)
+
+
+class RawClient:
+    """Add handlers with `on`, then `await start()` or use `async with`."""
+
+    def __init__(
+        self,
+        command: Sequence[str] | str | None = None,
+        cwd: str | os.PathLike[str] = ".",
+        *,
+        model: str | None = None,
+        mode: str | None = None,
+        resume: str | None = None,
+        mcp_servers: Sequence[Json] = (),
+        env: Mapping[str, str] | None = None,
+        start_timeout: float = 60,
+        idle_timeout: float | None = 600,
+    ) -> None:
+        self.command = (shlex.split(command) if isinstance(command, str) else list(command or ())) or list(NLPILOT)
+        self.cwd = Path(cwd).expanduser().absolute()
+        self.session_id = resume or ""
+        self.agent: Json = {}  # the answer to `initialize`
+        self.session: Json = {}  # the answer to `session/new` or `session/load`
+        self.failure: AgentError | None = None  # why the agent is gone
+        self._model, self._mode, self._mcp_servers = model, mode, list(mcp_servers)
+        self._env = {**os.environ, **(env or {})}
+        self._start_timeout, self._idle_timeout = start_timeout, idle_timeout
+        self._handlers: defaultdict[str, list[Callable[[Any], object]]] = defaultdict(list)
+        self._tasks: set[asyncio.Future[Any]] = set()
+        self._permissions: list[PermissionRequest] = []
+        self._deadlines: dict[str, asyncio.TimerHandle] = {}
+        self._prompts = 0
+        self._process: AgentProcess | None = None
+        self._ending: asyncio.Task[None] | None = None
+
+    async def __aenter__(self) -> Self:
+        return await self.start()
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process else None
+
+    @overload
+    def on(self, event: Literal["ready", "session_update"], handler: Callable[[Json], object]) -> Remove: ...
+    @overload
+    def on(self, event: Literal["request_permission"], handler: Callable[[PermissionRequest], object]) -> Remove: ...
+    @overload
+    def on(self, event: Literal["stderr"], handler: Callable[[str], object]) -> Remove: ...
+    @overload
+    def on(self, event: Literal["error"], handler: Callable[[AgentError], object]) -> Remove: ...
+    @overload
+    def on(self, event: Literal["exit"], handler: Callable[[int | None], object]) -> Remove: ...
+    def on(self, event: str, handler: Callable[[Any], object]) -> Remove:
+        """Call a function, which may be async, on each such event. Returns a function that stops that."""
+        if event not in EVENTS:
+            raise ValueError(f"There is no event {event!r}. Use {', '.join(EVENTS)}.")
+        self._handlers[event].append(handler)
+        return lambda: self._handlers[event].remove(handler)
+
+    async def start(self) -> Self:
+        """Start the agent and open a session. Raises `AgentError`, and then leaves no process."""
+        if self._process or self.failure:
+            raise AgentError("This client has been started before. Make a new one.")
+        by_flag = self._model and any(Path(word).name.startswith(TAKES_MODEL_FLAG) for word in self.command)
+        command = [*self.command, "--model", self._model] if by_flag and self._model else self.command
+        self._process = AgentProcess(command, self.cwd, self._env, lambda text: self._emit("stderr", text), self._junk)
+        self._connection = Connection(self._handle, self._process.lines)
+        self._spawn(self._watch(self._process))
+        self._expect("start", self._start_timeout, f"The agent did not start a session in {self._start_timeout:g} s.")
+        try:
+            await self._open_session()
+            if self._model and not by_flag:
+                await self.set_model(self._model)
+            if self._mode:
+                await self.set_mode(self._mode)
+        except BaseException:
+            await self.close()
+            raise
+        self._arrived("start")
+        self._emit("ready", self.session)
+        return self
+
+    async def request(self, method: str, params: Json) -> Json:
+        """Send any request. Raises `AgentError`."""
+        if self.failure or not self._process:
+            raise self.failure or AgentError("The agent has not been started. Call start() first.")
+        try:
+            result = await self._connection.send_request(method, params)
+        except RequestError as error:
+            raise AgentError(f"{error} {error.data}" if error.data else str(error), error.code) from None
+        except ConnectionError:
+            self._fail("The agent sent a message that cannot be read.")
+            await self.close()
+            raise self.failure or AgentError("The agent is gone.") from None
+        return result if isinstance(result, dict) else {}
+
+    async def prompt(self, prompt: str | Sequence[Json]) -> Json:
+        """Run a turn on text or content blocks, and return the agent's response with its `stopReason`."""
+        blocks = [{"type": "text", "text": prompt}] if isinstance(prompt, str) else list(prompt)
+        self._prompts += 1
+        self._mind_silence(asyncio.get_running_loop().time())
+        try:
+            return await self.request("session/prompt", {"sessionId": self.session_id, "prompt": blocks})
+        finally:
+            self._prompts -= 1
+            if not self._prompts:
+                self._arrived("news")
+                self._arrived("cancel")
+                self._withdraw_permissions()
+
+    def cancel(self) -> None:
+        """Ask the agent to stop its turn. One that does not is ended."""
+        if self._process and self._prompts and not self.failure:
+            params = {"sessionId": self.session_id}
+            self._process.lines.post({"jsonrpc": "2.0", "method": "session/cancel", "params": params})
+            self._withdraw_permissions()
+            if "cancel" not in self._deadlines:
+                self._expect("cancel", CANCEL_SECONDS, f"The agent did not stop within {CANCEL_SECONDS} s of a cancel.")
+
+    async def set_mode(self, mode: str) -> None:
+        await self.request("session/set_mode", {"sessionId": self.session_id, "modeId": mode})
+
+    async def set_model(self, model: str) -> None:
+        options = self.session.get("configOptions") or ()
+        if option := next((each for each in options if each.get("category") == "model"), None):
+            change = {"sessionId": self.session_id, "configId": option["id"], "value": model}
+            await self.request("session/set_config_option", change)
+        elif self.session.get("models"):  # as agents did before there were options
+            await self.request("session/set_model", {"sessionId": self.session_id, "modelId": model})
+        else:
+            raise AgentError("This agent offers no choice of model. Name one with its own flag, in `command`.")
+
+    async def close(self) -> None:
+        """End the agent and all that it started."""
+        if not self.failure:
+            self.cancel()
+            self._end(AgentError("The client was closed."), politely=True)
+        if self._ending:
+            await asyncio.shield(self._ending)
+
+    async def _open_session(self) -> None:
+        hello = {
+            "protocolVersion": PROTOCOL_VERSION,
+            "clientInfo": {"name": "nlpilot_tui.client", "version": __version__},
+            "clientCapabilities": {"session": {"notices": {}}},
+        }
+        self.agent = await self.request("initialize", hello)
+        self._arrived("hello")
+        if (version := self.agent.get("protocolVersion")) != PROTOCOL_VERSION:
+            raise AgentError(f"The agent speaks version {version} of ACP, and this client {PROTOCOL_VERSION}.")
+        params = {"cwd": str(self.cwd), "mcpServers": self._mcp_servers}
+        if self.session_id:
+            self.session = await self.request("session/load", {**params, "sessionId": self.session_id})
+        else:
+            self.session = await self.request("session/new", params)
+            self.session_id = self.session.get("sessionId") or ""
+        if not self.session_id:
+            raise AgentError("The agent answered session/new without a session id.")
+
+    async def _handle(self, method: str, params: Any, is_notification: bool) -> Json | None:
+        match method, params:
+            case "session/update", {"update": dict()}:
+                self._emit("session_update", params)
+            case "session/request_permission", {"toolCall": dict(), "options": list()}:
+                option = await self._ask(params)
+                return {
+                    "outcome": {"outcome": "cancelled"}
+                    if option is None
+                    else {"outcome": "selected", "optionId": option}
+                }
+            case _ if not is_notification:
+                known = method == "session/request_permission"
+                raise RequestError.invalid_params() if known else RequestError.method_not_found(method)
+        return None
+
+    async def _ask(self, params: Json) -> str | None:
+        if not self._handlers["request_permission"] or "cancel" in self._deadlines:
+            return None
+        loop = asyncio.get_running_loop()
+        request = PermissionRequest(params, loop.create_future())
+        self._permissions.append(request)
+        try:
+            self._emit("request_permission", request)
+            return await request.answered
+        finally:
+            self._permissions.remove(request)
+            self._mind_silence(loop.time())
+
+    def _withdraw_permissions(self) -> None:
+        for request in self._permissions:
+            request.respond(None)
+
+    def _emit(self, event: str, value: object) -> None:
+        async def finish(work: Awaitable[object]) -> None:
+            with _contained(event, value):
+                await work
+
+        for handler in tuple(self._handlers[event]):
+            with _contained(event, value):
+                if inspect.isawaitable(result := handler(value)):
+                    self._spawn(finish(result))
+
+    def _spawn(self, work: Awaitable[object]) -> None:
+        self._tasks.add(task := asyncio.ensure_future(work))
+        task.add_done_callback(self._tasks.discard)
+
+    # Noticing that the agent has died, hung or printed junk
+
+    async def _watch(self, process: AgentProcess) -> None:
+        code = await process.exit_code()
+        await asyncio.sleep(0.01)  # so that its last messages are handled first
+        self._fail(f"The agent exited with code {code}.")
+
+    def _junk(self, junk: str) -> None:
+        problem = f"The agent printed something that is not ACP on stdout: {junk}."
+        if self.agent:
+            self._fail(problem)
+        elif "hello" not in self._deadlines and not self.failure:  # it may be a launcher's banner
+            self._expect("hello", BANNER_SECONDS, problem)
+
+    def _mind_silence(self, since: float) -> None:
+        """Silence does not count while the agent waits for an answer of ours."""
+        if not (self._process and self._prompts and self._idle_timeout) or self._permissions or self.failure:
+            return
+        loop, since = asyncio.get_running_loop(), max(since, self._process.last_heard)
+        self._arrived("news")
+        if loop.time() - since >= self._idle_timeout:
+            self._fail(f"The agent was silent for {self._idle_timeout:g} s, so it was ended. See idle_timeout.")
+        else:
+            self._deadlines["news"] = loop.call_at(since + self._idle_timeout, self._mind_silence, since)
+
+    def _expect(self, what: str, seconds: float, problem: str) -> None:
+        self._deadlines[what] = asyncio.get_running_loop().call_later(seconds, self._fail, problem)
+
+    def _arrived(self, what: str) -> None:
+        if deadline := self._deadlines.pop(what, None):
+            deadline.cancel()
+
+    def _fail(self, problem: str) -> None:
+        if self._process and not self.failure:
+            self._end(AgentError(problem + self._process.last_words), politely=False)
+            self._emit("error", self.failure)
+
+    def _end(self, why: AgentError, *, politely: bool) -> None:
+        async def end(process: AgentProcess) -> None:
+            code = await process.end(politely=politely)
+            await self._connection.close()
+            self._emit("exit", code)
+
+        self.failure = why
+        for what in list(self._deadlines):
+            self._arrived(what)
+        if self._process:
+            self._ending = asyncio.create_task(end(self._process))
+
+
+@contextlib.contextmanager
+def _contained(event: str, value: object) -> Iterator[None]:
+    """A handler that fails harms no other, and does not leave the agent waiting."""
+    try:
+        yield
+    except Exception:
+        logger.exception("A handler of %s failed", event)
+        if isinstance(value, PermissionRequest):
+            value.respond(None)

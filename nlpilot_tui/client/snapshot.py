@@ -1,0 +1,123 @@
+"""What a turn looks like at one moment. Every value is immutable, and cheap to keep."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, Literal
+
+from nlpilot_tui.client.growing_text import Prefix
+
+Json = dict[str, Any]
+Status = Literal["queued", "running", "waiting", "completed", "error"]
+UpdateKind = Literal[
+    "queued",
+    "started",
+    "output",
+    "discarded",
+    "tool_use",
+    "tool_result",
+    "request",
+    "request_closed",
+    "plan",
+    "usage",
+    "notice",
+    "completed",
+    "error",
+]
+
+
+@dataclass(frozen=True)
+class Option:
+    id: str
+    name: str
+    kind: str  # allow_once, allow_always, reject_once or reject_always
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    id: str
+    title: str = ""
+    name: str = ""  # not every agent gives one
+    kind: str = "other"
+    status: str = "pending"  # then in_progress, and completed or failed
+    input: Any = None
+    output: Any = None
+    content: tuple[Json, ...] = ()  # text, images and diffs, as the agent sent them
+    locations: tuple[Json, ...] = ()
+
+
+@dataclass(frozen=True)
+class Request:
+    """The agent asks for permission."""
+
+    id: str
+    turn_id: str
+    tool_use: ToolUse
+    options: tuple[Option, ...]
+    created_at: datetime
+    status: Literal["open", "resolved", "canceled"] = "open"
+
+    @property
+    def tool_name(self) -> str:
+        return self.tool_use.name or self.tool_use.title
+
+    @property
+    def tool_use_id(self) -> str:
+        return self.tool_use.id
+
+    @property
+    def input(self) -> Any:
+        return self.tool_use.input
+
+
+@dataclass(frozen=True)
+class Result:
+    stop_reason: str  # end_turn, max_tokens, max_turn_requests, refusal, cancelled; or error
+    error: str = ""
+    response: Json = field(default_factory=dict)  # as the agent sent it
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    id: str
+    input: str | tuple[Json, ...]
+    metadata: Any = None
+    status: Status = "queued"
+    current_output_kind: Literal["text", "thinking", "tool_use"] | None = None
+    tool_uses: tuple[ToolUse, ...] = ()
+    open_requests: tuple[Request, ...] = ()
+    plan: tuple[Json, ...] = ()
+    usage: Json = field(default_factory=dict)
+    notices: tuple[str, ...] = ()
+    started_at: datetime | None = None
+    completed_at: datetime | None = None
+    result: Result | None = None
+    _text: Prefix = field(default_factory=Prefix)
+    _thinking: Prefix = field(default_factory=Prefix)
+    _message_start: int = field(default=0, repr=False)
+
+    @property
+    def text(self) -> str:
+        return self._text.read()
+
+    @property
+    def thinking(self) -> str:
+        return self._thinking.read()
+
+    @property
+    def current_message(self) -> str:
+        """The last stretch of text that no tool call interrupted: at the end, the answer."""
+        return self._text.read(self._message_start)
+
+    @property
+    def tool_results(self) -> tuple[ToolUse, ...]:
+        return tuple(each for each in self.tool_uses if each.status in ("completed", "failed"))
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    turn_id: str
+    kind: UpdateKind
+    snapshot: Snapshot
+    delta: str = ""  # for output, the new text or thinking; for a notice, its text
+    tool_use: ToolUse | None = None
+    request: Request | None = None
