@@ -96,8 +96,8 @@ def listen(where: Listening) -> socket.socket:
         family = socket.AF_INET6 if ":" in where.host else socket.AF_INET
         listener = socket.create_server((where.host, where.port), family=family, backlog=2048)
     except OSError as error:
-        place = f"{where.host} port {where.port}"
-        raise ConfigError(f"Cannot listen on {place} ({error.strerror}). Check --host and --port.") from error
+        place, cause = f"{where.host} port {where.port}", str(error.strerror).partition(" (")[0]
+        raise ConfigError(f"Cannot listen on {place} ({cause}). Check --host and --port.") from error
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or a token would wait for the last one's ACK
     return listener
 

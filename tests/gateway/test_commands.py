@@ -1,0 +1,53 @@
+"""`nlpilot gateway`, as an administrator runs it."""
+
+import json
+import os
+import stat
+
+import pytest
+from click.testing import CliRunner
+
+from nlpilot_tui.cli import gateway as commands
+from nlpilot_tui.cli.main import root
+from nlpilot_tui.config import paths
+from nlpilot_tui.core.errors import ConfigError
+from tests.support.gateway import GatewayProcess
+from tests.support.harness import KEY, model_flags, nlpilot
+from tests.support.model_server import Call, Reply
+
+
+def administer(*args):
+    return CliRunner().invoke(root, ["gateway", *args], catch_exceptions=False).stdout
+
+
+def test_from_serving_to_revoking(serve, project, tmp_path, monkeypatch):
+    upstream = serve(Reply(calls=[Call("skill", {"name": "review"})]), Reply("Reviewed."))
+    skill = tmp_path / "Review.md"
+    skill.write_bytes("\ufeff---\r\ndescription: How we review: slowly\r\n---\r\nRead the tests first.\r\n".encode())
+    with GatewayProcess(tmp_path / "log", *model_flags(upstream)) as served:
+        administer("skills", "add", str(skill))  # while the server creates the database too
+        (key,) = administer("keys", "create", "ada", "--url", served.url, "--rate-limit", "9").split()
+        monkeypatch.delenv("NLPILOT_API_KEY")
+        member = os.environ | {"NLPILOT_HOME": str(tmp_path / "member"), "NLPILOT_ACCESS_KEY": key}
+        assert nlpilot("-p", "A private prompt", env=member).stdout.strip() == "Reviewed."
+        assert upstream.requests[1].results == ["Read the tests first."]
+        assert "review  How we review: slowly" in nlpilot("skills", env=member).stdout
+        administer("keys", "revoke", "ada")
+        refused = nlpilot("-p", "Hello", env=member)
+        assert refused.returncode == 1 and "has revoked this access key" in refused.stderr
+    log = served.log.read_text()
+    assert "ada: " in log and not any(private in log for private in (key, KEY, "private prompt", "Traceback"))
+    listed = administer("keys", "list")
+    assert "revoked" in listed and "9/min" in listed and key[-8:] not in listed
+    assert json.loads(administer("usage", "--json"))[0]["requests"] == 2
+    assert administer("usage").splitlines()[1].split()[:3] == ["ada", "scripted", "2"]
+    assert "How we review" in administer("skills", "list")
+    administer("skills", "remove", "Review")
+    assert "no skills" in administer("skills", "list")
+    assert os.name == "nt" or stat.S_IMODE((paths.data_dir() / "gateway.sqlite3").stat().st_mode) == 0o600
+
+
+def test_a_missing_extra_says_how_to_install_it_from_the_clone(monkeypatch):
+    monkeypatch.setattr(commands, "EXTRA", ("a_package_that_is_not_installed",))
+    with pytest.raises(ConfigError, match=r"pip install '\.\[gateway\]'"):
+        administer("keys", "list")

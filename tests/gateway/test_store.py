@@ -1,0 +1,83 @@
+"""The gateway's database, on SQLite. tests/real has the same on PostgreSQL."""
+
+import contextlib
+import sqlite3
+import time
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from nlpilot_tui.config.gateway import TeamSkill, address_in
+from nlpilot_tui.core.errors import ConfigError, NlpilotError
+from nlpilot_tui.core.messages import Usage
+from nlpilot_tui.gateway.database import metadata
+from nlpilot_tui.gateway.store import Store
+
+VERSION_1 = Path(__file__).parents[1] / "fixtures/gateway-v1.sql"
+URL = "https://gateway.example/team"
+
+
+def test_the_migrations_build_the_tables_that_the_code_uses(store):
+    with store.engine.connect() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": "gateway_version"})
+        assert compare_metadata(context, metadata) == []
+
+
+def test_a_version_1_database_opens_and_a_newer_one_is_refused(tmp_path):
+    file = tmp_path / "old.sqlite3"
+    with contextlib.closing(sqlite3.connect(file, isolation_level=None)) as old:
+        old.executescript(VERSION_1.read_text())
+        with contextlib.closing(Store(str(file))) as store:
+            member, _ = store.look_up("a version 1 key")
+            assert (member.name, member.rate_limit, member.budget, member.revoked) == ("ada", 30, 50, None)
+            assert store.totals("2027-01")[0].input == 1200
+            assert store.skills() == (TeamSkill("review", "How we review", "Read the tests first."),)
+        old.execute("UPDATE gateway_version SET version_num = '999'")
+    with pytest.raises(ConfigError, match="from a newer nlpilot"):
+        Store(str(file))
+
+
+def test_a_key_carries_its_address_and_is_not_stored(store, tmp_path):
+    key = store.create_key("ada", URL + "/")
+    assert address_in(key) == URL and store.look_up(key)[0].name == "ada"
+    assert not any(key[-20:].encode() in file.read_bytes() for file in tmp_path.glob("gateway.sqlite3*"))
+    with pytest.raises(ConfigError, match="already has a key"):
+        store.create_key("ada", URL)
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["http://gateway.example", "http://127.0.0.1.example", "http://localhost@gateway.example", "gateway.example", ""],
+)
+def test_no_key_is_made_for_an_unsafe_address(store, url):
+    with pytest.raises(ConfigError, match="https://"):
+        store.create_key("ada", url)
+    assert not store.members()
+
+
+def test_limits_start_afresh_each_minute_and_month(store, monkeypatch):
+    key = store.create_key("ada", URL, rate_limit=1, budget=1)
+    store.record("ada", "any", Usage(cost=2), estimated=False)
+    member, now = store.look_up(key)[0], time.time()
+    assert member.spent == 2 and not store.take_turn(member) and store.take_turn(member)
+    monkeypatch.setattr(time, "time", lambda: now + 61)
+    assert not store.take_turn(member) and store.take_turn(member)
+    monkeypatch.setattr(time, "time", lambda: now + 32 * 86_400)
+    assert store.look_up(key)[0].spent == 0
+
+
+@pytest.mark.parametrize("text", ["", "x" * 200_000, "a\0b"], ids=["empty", "huge", "binary"])
+def test_what_cannot_be_a_skill_is_refused(store, text):
+    with pytest.raises(ConfigError):
+        store.add_skill(TeamSkill("review", "", text))
+
+
+def test_a_bad_database_is_explained_and_left_alone(project):
+    (project / "notes.txt").write_text("Not a database, but long enough to be taken for one. " * 20)
+    with pytest.raises(NlpilotError, match="not a database"):
+        Store("notes.txt")
+    assert (project / "notes.txt").read_text().startswith("Not a database")
+    with pytest.raises(ConfigError, match="SQLite file, or postgresql"):
+        Store("mysql://localhost/team")
