@@ -1,6 +1,7 @@
 """The agent loop: ask the model, run its calls, and repeat until it has nothing more to run."""
 
 import asyncio
+import contextlib
 import functools
 import secrets
 import time
@@ -38,8 +39,9 @@ async def run_turn(agent: Agent, message: UserMessage, steering: Steering | None
         outcome = stop.outcome
         raise
     finally:
-        for feature in agent.own_features:
-            await feature.after_turn(outcome)
+        async with contextlib.AsyncExitStack() as stack:  # one that fails or is cancelled must not skip the rest
+            for feature in reversed(agent.own_features):
+                stack.push_async_callback(feature.after_turn, outcome)
 
 
 async def _work(agent: Agent, steering: Steering | None) -> str:

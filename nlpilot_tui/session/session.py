@@ -21,13 +21,12 @@ from nlpilot_tui.core.options import Options
 from nlpilot_tui.core.records import Record
 from nlpilot_tui.policy.fault_log import report_fault
 from nlpilot_tui.session.mentions import with_mentions
-from nlpilot_tui.session.opening import open_conversation, open_services
+from nlpilot_tui.session.opening import new_conversation, open_conversation, open_services
 from nlpilot_tui.session.queue import MessageQueue
 from nlpilot_tui.session.registry import Command, all_commands, wait_for_command
 from nlpilot_tui.session.shell import run_user_command
 from nlpilot_tui.session.updates import announce_update
 from nlpilot_tui.store.finding import find_session, latest_session
-from nlpilot_tui.store.transcript import without_rewound
 
 # A name and no more slashes, so that a prompt may begin with an absolute path.
 SLASH_COMMAND = re.compile(r"/([\w:-]+)(?:\s+(.*))?", re.DOTALL)
@@ -51,10 +50,8 @@ class Session:
             path = latest_session(root)
             if path is None:
                 channel.emit(Notice("This folder has no saved session, so this is a new one."))
-        conversation, records = open_conversation(services, path)
+        conversation = open_conversation(services, path) if path else new_conversation(services)
         session = cls(_make_agent(services, conversation))
-        if records:
-            session.emit(TranscriptReplaced(without_rewound(records)))
         await session.agent.start()
         session.agent.publish_status()
         return session
@@ -62,6 +59,11 @@ class Session:
     @property
     def busy(self) -> bool:
         return self._turn is not None
+
+    @property
+    def takes_shell_commands(self) -> bool:
+        """Whether `!command` runs unasked. That is safe only in a chat, where a person types the prompts."""
+        return self.channel.interactive and not self.agent.services.options.one_task
 
     def commands(self) -> list[Command]:
         return all_commands(self)
@@ -125,10 +127,17 @@ class Session:
 
     def load(self, path: Path | None) -> None:
         """Go on with a saved session or, without a path, a new one. The current one stays saved."""
-        self.agent.conversation.close()
-        self.emit(TranscriptReplaced([]))
-        conversation, records = open_conversation(self.agent.services, path)
-        self.replace_conversation(conversation, without_rewound(records))
+        current = self.agent.conversation
+        if current.log and current.log.path == path:
+            self.emit(TranscriptReplaced(current.records()))
+            return
+        if path:
+            conversation = open_conversation(self.agent.services, path)  # if this fails, nothing has changed
+        else:
+            conversation = new_conversation(self.agent.services)
+            self.emit(TranscriptReplaced([]))
+        current.close()
+        self.agent.switch(conversation)
 
     def replace_conversation(self, conversation: Conversation, records: list[Record]) -> None:
         self.agent.switch(conversation)
@@ -169,6 +178,8 @@ class Session:
             return
         if end.outcome != "finished":
             # What was queued assumed that the turn would succeed, so the user gets it back.
+            if any(each.message.images for each in self.queue.waiting):
+                self.emit(Notice("The queued messages are back in the draft; paste their images again.", "warning"))
             self.emit(Requested("draft", "\n\n".join(message.text for message in self.queue.take())))
         elif message := self.queue.withdraw(self.queue.waiting[0].id):
             self._begin(lambda: self._interpret(message))
@@ -182,7 +193,7 @@ class Session:
             await command.run(self, argument)
         elif typed and not os.path.exists(f"/{typed[1]}"):
             raise NlpilotError(f"There is no command /{typed[1]}. /help lists them.")
-        elif message.text.startswith("!") and self.channel.interactive:
+        elif message.text.startswith("!") and self.takes_shell_commands:
             await run_user_command(self.agent, message.text[1:].strip())
         else:
             await self.prompt(message)
@@ -195,7 +206,10 @@ class Session:
         self.agent.publish_status()
 
     async def _steering(self) -> list[UserMessage]:
-        return [await with_mentions(self.agent, message) for message in self.queue.take(only_steering=True)]
+        # They leave the queue last, so that a cancel meanwhile hands them back.
+        steering = [each for each in self.queue.waiting if each.steering]
+        ready = [(each.id, await with_mentions(self.agent, each.message)) for each in steering]
+        return [message for number, message in ready if self.queue.withdraw(number)]
 
     def _parse(self, text: str) -> tuple[Command | None, str]:
         typed = SLASH_COMMAND.fullmatch("/exit" if text.strip() == "exit" else text.strip())
