@@ -150,6 +150,8 @@ class Models:
                 return await self._ask(system, messages, tools, emit, input_tokens, cache_key)
             except ModelError as error:
                 failed.append(self.provider)
+                if self.routed and error.kind != "credit":
+                    raise  # routing goes back to the user's own model first
                 if not (self.settings.fallback and error.kind in ("transient", "credit", "auth")):
                     raise
                 if not await self._fall_back(failed):

@@ -254,4 +254,5 @@ def find_provider(name: str) -> ProviderRow:
     for row in _ROWS:
         if wanted == row.name or wanted in row.aliases:
             return row
-    raise ConfigError(f"There is no provider named {name!r}. Choose one of {', '.join(PROVIDERS)}.")
+    named = f"named {name!r}" if len(name) <= 16 else "of that name"  # a longer word may be a key
+    raise ConfigError(f"There is no provider {named}. Choose one of {', '.join(PROVIDERS)}.")
