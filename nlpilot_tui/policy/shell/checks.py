@@ -64,8 +64,8 @@ def contents(site: Site, given: Arguments) -> None:
 
 
 def one_file(site: Site, given: Arguments) -> None:
-    """A second operand would be written to."""
-    if len(given.operands) > 1 or given.late:
+    """A second operand would be written to. To xxd and BSD's uniq, a flag after the first is one."""
+    if len(given.operands) > 1 or given.mixed:
         raise NotReadOnly("Its second file is written to.")
     contents(site, given)
 

@@ -37,11 +37,21 @@ def written(words: list[Word]) -> list[Word]:
     in_place = name in ("sed", "perl") and any(re.match(r"-[a-zA-Z]*i|--in-place", word.text) for word in arguments)
     if name in CHANGE_ALL or in_place:
         return operands
+    if name in ("cp", "install", "tar", "unzip") and (folders := _target_folders(name, words)):
+        return folders
     if name == "dd":
         return [Word(word.text[3:]) for word in arguments if word.text.startswith("of=")]
     if name in ("curl", "wget", "sort"):
         return [word for flag, word in pairwise(words) if re.fullmatch(r"-\w*[oO]", flag.text)]
     return operands[-1:] if name in CHANGE_LAST else []
+
+
+def _target_folders(name: str, words: list[Word]) -> list[Word]:
+    if name == "tar" and not any(re.fullmatch(r"-?[a-z]*x[a-z]*|--extract", word.text) for word in words[1:2]):
+        return []
+    flags = {"tar": ("-C", "--directory"), "unzip": ("-d",)}.get(name, ("-t", "--target-directory"))
+    attached = [Word(word.text.partition("=")[2]) for word in words if word.text.startswith(f"{flags[-1]}=")]
+    return attached + [word for flag, word in pairwise(words) if flag.text in flags]
 
 
 def copies(words: list[Word]) -> list[Word]:

@@ -235,8 +235,12 @@ def _checks_out_files(arguments: list[str], site: Site) -> bool:
     return (
         arguments[:1] == ["checkout"]
         and not {"-b", "-B", "--orphan"}.intersection(arguments)
-        and any(os.path.isfile(site.resolve(each)) or each.endswith(("/", "*")) for each in arguments[1:])
+        and any(_is_path(each, site) for each in arguments[1:])
     )
+
+
+def _is_path(argument: str, site: Site) -> bool:
+    return os.path.exists(site.resolve(argument)) or argument.endswith("/") or "*" in argument
 
 
 def _feeders(placed: Placed) -> list[list[Word]]:

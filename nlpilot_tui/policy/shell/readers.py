@@ -51,7 +51,7 @@ READERS = (
         ("sort -o b.txt a.txt", "sort -uob.txt a.txt", "sort --out=b a.txt", "sort --compress-program=sh a.txt"),
     ),
     Reader("uniq", "-cdui -fsw= --count", checks.one_file, ("uniq -c a.txt",), ("uniq a.txt b.txt", "uniq *.txt")),
-    Reader("xxd", "-l=", checks.one_file, ("xxd -l 64 a.txt",), ("xxd a.txt b.txt", "xxd -r a.txt")),
+    Reader("xxd", "-l=", checks.one_file, ("xxd -l 64 a.txt",), ("xxd a.txt b.txt", "xxd a.txt -l5", "xxd -r")),
     Reader(
         "ls",
         "-1aAbBcCdfFgGhiklmnopqQrRsStuUvxX --all --almost-all --color --human-readable --recursive --classify --sort= "
