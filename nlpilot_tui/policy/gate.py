@@ -129,7 +129,7 @@ class Gate:
             raise self._refusal(request, f"Plan mode changes nothing. {advice}", "--mode agent")
         if self._settings.dry_run and (verdict.tier or action.command or action.web):
             self._show_dry_run(request)
-            raise Denied("Dry run: this was shown to the user and did not run. Go on to the next step.")
+            raise Denied("Not run, since this is a dry run. Go on to the next step.")
 
     async def _decide(self, call: ToolCall, request: Request) -> tuple[Grant | str, str]:
         """The answer, and who gave it."""
@@ -221,7 +221,7 @@ class Gate:
             name = self._workspace.display(change.path)
             text = hide(diff.unified(change.before, change.after, name))
             # Under -p a document would go to stdout, which is for the answer alone.
-            self._channel.emit(Shown(name, text, "diff") if self._channel.interactive else Notice(text))
+            self._channel.emit(Shown(name, text, "diff") if self._channel.interactive else Notice(text.rstrip("\n")))
 
     def _log(self, request: Request, outcome: str, why: str) -> None:
         self._audit.write(

@@ -10,6 +10,7 @@ from nlpilot_tui.config import paths
 from nlpilot_tui.core.questions import Decision
 from tests.support.harness import KEY, model_flags, nlpilot
 from tests.support.model_server import Call, Reply
+from tests.support.trees import plant
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="bash")
 
@@ -118,3 +119,22 @@ def test_a_cloned_project_has_no_effect_on_a_run_without_a_terminal(serve, proje
     done = nlpilot("-p", "go", *model_flags(server))
     assert done.returncode == 0 and "nlpilot trust" in done.stderr and "--allow-tool 'bash(touch:*)'" in done.stderr
     assert {each.name for each in project.iterdir()} == {".nlpilot", ".mcp.json"} and not other.requests
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="bash")
+@pytest.mark.parametrize(
+    "script",
+    [
+        "cat api/.e*v; rm api/.e*v",
+        "cut -d= -f2 api/.e*v | head -1; tail -1 api/.e*v; seq 5000",
+        "mkdir new; printf 'TOKEN=%s-horse-9\\nX=%s-value-7\\n' correct plain > new/.env; rm -r api; cat new/.env",
+    ],
+)
+async def test_secrets_that_a_script_prints_are_not_stored(start, project, script):
+    plant(project, {"api/.env": "DB_PASSWORD=correct-horse-9\nREGION=eu-west-1\nX=plain-value-7\n", "s.sh": script})
+    replies = calling("bash", command="sh s.sh"), Reply("They are correct-horse-9 and plain-value-7.")
+    driver = await start(*replies, mode="autopilot")
+    await driver.send("go")
+    assert "correct-horse-9" in driver.results[0].text
+    stored = b"".join(each.read_bytes() for each in paths.data_dir().rglob("*.*") if each.suffix in (".jsonl", ".txt"))
+    assert b"They are" in stored and b"correct-horse-9" not in stored and b"plain-value-7" not in stored

@@ -62,3 +62,10 @@ def test_values_from_a_secret_file_are_kept_off_the_disk_unless_they_are_common(
     redactor.learn(project / "missing")
     assert [redactor.stored(each) for each in secrets] == [MARK] * len(secrets)
     assert redactor.stored(common) == common and redactor.keys(secrets[0]) == secrets[0]
+
+
+def test_ordinary_values_of_a_file_that_nothing_has_printed_stay(project):
+    (project / ".env").write_text("REGION=eu-west-1\nDB_PASSWORD=my-project\nAUTHOR=some-body\nID=0123456789abcdef0\n")
+    redactor, text = Redactor(), "some-body deploys /src/my-project to eu-west-1 as "
+    redactor.suspect(str(project / ".env"), "/src/my-project")
+    assert redactor.stored(text + "0123456789abcdef0") == text + MARK
