@@ -3,13 +3,16 @@
 import contextlib
 import functools
 import os
+import re
 import shutil
+import stat
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from nlpilot_tui.config import paths
 from nlpilot_tui.core.errors import ToolError
 from nlpilot_tui.core.messages import Frozen
 from nlpilot_tui.workspace.secrets import IGNORE_FILE, SHARED, SecretFiles
@@ -37,16 +40,20 @@ class Layout(Frozen, frozen=True):
     read_only: tuple[Path, ...] = ()
     absent: tuple[Path, ...] = ()  # folders that do not exist, and must not be made
     hidden: tuple[Path, ...] = ()
+    shown: tuple[Path, ...] = ()  # read-only, inside hidden folders
 
 
 def bubblewrap(program: str, layout: Layout, cwd: Path) -> tuple[str, ...]:
     # /run holds the sockets of Docker, D-Bus and the like, which would lead out.
     argv: list[str | Path] = [program, *ISOLATION, "--tmpfs", "/tmp", "--tmpfs", "/run", "--setenv", "TMPDIR", "/tmp"]
     argv += ["--ro-bind-try", "/run/current-system", "/run/current-system"]  # where NixOS keeps its programs
-    for flag, paths in (("--bind", layout.writable), ("--ro-bind", layout.read_only)):
-        argv += [part for path in paths for part in (flag, path, path)]
-    for path in (*layout.absent, *layout.hidden):
-        argv += ["--ro-bind", os.devnull, path] if path.is_file() else ["--tmpfs", path, "--remount-ro", path]
+    for flag, bound in (("--bind", layout.writable), ("--ro-bind", layout.read_only)):
+        argv += [part for path in bound for part in (flag, path, path)]
+    emptied = [*layout.absent, *filter(os.path.isdir, layout.hidden)]
+    argv += [part for path in layout.hidden if path not in emptied for part in ("--ro-bind", os.devnull, path)]
+    argv += [part for path in emptied for part in ("--tmpfs", path)]
+    argv += [part for path in layout.shown for part in ("--ro-bind-try", path, path)]
+    argv += [part for path in emptied for part in ("--remount-ro", path)]
     return (*map(str, argv), "--chdir", str(cwd), "--")
 
 
@@ -56,6 +63,7 @@ def seatbelt(program: str, layout: Layout, temporary: Path) -> tuple[str, ...]:
         *(("allow file-write*", path) for path in (*layout.writable, temporary)),
         *(("deny file-write*", path) for path in (*layout.read_only, *layout.absent)),
         *(("deny file-read-data file-write*", path) for path in layout.hidden),
+        *(("allow file-read-data", path) for path in layout.shown),
     ]
     profile = [SEATBELT, *(f'({rule} (subpath (param "P{number}")))' for number, (rule, _) in enumerate(rules))]
     parameters = [f"-DP{number}={path}" for number, (_, path) in enumerate(rules)]
@@ -127,11 +135,17 @@ class Sandbox:
         folders = [root / name for root in roots for name in PROTECTED_FOLDERS]
         absent = [path for path in folders if self._is_absent(path)]
         files = [root / name for root in roots for name in PROTECTED_FILES]
-        kept = [path for path in (*folders, *files, *repositories, *self._secrets.own_folders) if path not in absent]
-        hidden = _outermost([*secrets, *named_secrets, *self._secrets_elsewhere()])
+        kept = [path for path in (*folders, *files, *repositories) if path not in absent]
+        # Our own folders are hidden whole, and must exist by now: undo is about to copy the secret files there.
+        for folder in (paths.config_dir(), paths.data_dir() / "undo", paths.cache_dir(), paths.log_dir()):
+            with contextlib.suppress(OSError):
+                paths.private_dir(folder)
+        own = self._secrets.own_folders
+        hidden = _outermost([*secrets, *named_secrets, *own, *self._secrets_elsewhere(), *_sockets(roots)])
         if len(hidden) > MOST_HIDDEN:
             raise ToolError(f"The sandbox cannot hide more than {MOST_HIDDEN:,} secret files. Ask to leave it.")
-        return Layout(roots, _outermost(kept), tuple(absent), hidden)
+        shown = [folder / name for folder in own for name in sorted(SHARED) if os.path.exists(folder / name)]
+        return Layout(roots, _outermost(kept), tuple(absent), hidden, tuple(shown))
 
     def _is_absent(self, path: Path) -> bool:
         return not os.path.lexists(path) or (path in self._mount_points and path.is_dir() and not _entries(path))
@@ -160,8 +174,20 @@ class Sandbox:
         yield from self._secrets.in_home
         for folder in (Path.home(), "/etc", "/etc/ssh"):
             yield from (Path(each.path) for each in _entries(folder) if covers(each.path, os.path.isdir(each)))
-        for folder in self._secrets.own_folders:
-            yield from (Path(each.path) for each in _entries(folder) if each.name not in SHARED)
+
+
+def _sockets(roots: tuple[Path, ...]) -> Iterator[Path]:
+    """Where this machine's programs listen, such as Docker Desktop in the home folder. Seatbelt refuses all sockets."""
+    try:
+        table = os.fsdecode(Path("/proc/net/unix").read_bytes())
+    except OSError:
+        return
+    for name in set(re.findall(r"(?m)^(?:\S+ +){7}(/.*)", table)):
+        path = Path(os.path.realpath(name))
+        replaced = path.parts[1:2] in (("run",), ("tmp",), ("dev",)) and not any(map(path.is_relative_to, roots))
+        with contextlib.suppress(OSError):
+            if not replaced and stat.S_ISSOCK(path.stat().st_mode):
+                yield path
 
 
 def _entries(folder: Path | str) -> list[os.DirEntry[str]]:
@@ -171,7 +197,7 @@ def _entries(folder: Path | str) -> list[os.DirEntry[str]]:
         return []
 
 
-def _outermost(paths: Iterable[Path]) -> tuple[Path, ...]:
+def _outermost(given: Iterable[Path]) -> tuple[Path, ...]:
     """The real files and folders among these, without any that lie inside another."""
-    real = {Path(os.path.realpath(path)) for path in paths if os.path.isfile(path) or os.path.isdir(path)}
+    real = {Path(os.path.realpath(path)) for path in given if os.path.exists(path)}
     return tuple(sorted(path for path in real if real.isdisjoint(path.parents)))

@@ -62,8 +62,11 @@ class SecretFiles:
         self.root = root
         home = Path(os.path.realpath(Path.home()))
         self.in_home = tuple(home / name for name in (*IN_HOME, *FOLDERS))
-        own = {Path(os.path.realpath(each)) for each in (paths.config_dir(), paths.data_dir(), paths.npm_dir())}
-        self.own_folders = tuple(folder for folder in own if not root.is_relative_to(folder))
+        data = paths.data_dir()
+        # The cache holds the sessions' text. The last two count by themselves for a project inside the data folder.
+        own = (paths.config_dir(), data, paths.npm_dir(), paths.cache_dir(), paths.log_dir())
+        real = {Path(os.path.realpath(each)) for each in (*own, data / "sessions", data / "undo")}
+        self.own_folders = tuple(folder for folder in real if not root.is_relative_to(folder))
         self._prefix = os.path.join(root, "")
         self._home_prefixes = tuple(os.path.join(each, "") for each in self.in_home)
         self._own_prefixes = tuple(os.path.join(each, "") for each in self.own_folders)

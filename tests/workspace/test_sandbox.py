@@ -1,13 +1,18 @@
 """Commands in sandbox mode, under the real sandbox."""
 
+import shlex
+import socket
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 
+from nlpilot_tui.config import paths
 from nlpilot_tui.core.questions import Decision
 from nlpilot_tui.workspace.sandbox import Layout, sandbox_problem, seatbelt
 from tests.support.model_server import Call, Reply
+from tests.support.trees import plant
 
 
 @pytest.fixture
@@ -70,3 +75,29 @@ def test_the_seatbelt_profile_takes_paths_as_parameters_and_ends_with_its_denial
     _, _, profile, *rest = seatbelt("sandbox-exec", Layout((root,), (root / ".git",), (), (root / ".env",)), Path("/t"))
     assert "allow default" not in profile and "network" not in profile and "(deny default)" in profile
     assert profile.endswith('(deny file-read-data file-write* (subpath (param "P3")))') and f"-DP3={root}/.env" in rest
+
+
+async def test_the_undo_store_is_hidden_from_the_first_command_on_but_skills_are_not(sandboxed, project, monkeypatch):
+    monkeypatch.delenv("NLPILOT_HOME")
+    plant(paths.config_dir(), {"skills/a.md": "a skill", "config.toml": ""})
+    plant(paths.cache_dir(), {"index": ""})
+    folders = shlex.join(map(str, {paths.config_dir(), paths.data_dir(), paths.cache_dir(), paths.log_dir()}))
+    plant(project, {".env": "KEY=hidden-value", "s.sh": f"find {folders} -type f 2>/dev/null; true"})
+    driver = await sandboxed("sh s.sh", add_dirs=[Path.home()])
+    assert driver.results[0].text == str(paths.config_dir() / "skills/a.md")
+    assert list(paths.data_dir().rglob("undo.sqlite3"))
+
+
+async def test_a_socket_that_a_program_outside_listens_on_is_out_of_reach(sandboxed):
+    connect = "python3 -c 'import socket; socket.socket(socket.AF_UNIX).connect(\"s\")'"
+    with tempfile.TemporaryDirectory() as folder, socket.socket(socket.AF_UNIX) as listener:  # for a short name
+        listener.bind(f"{folder}/s")
+        listener.listen()
+        commands = f"cd {folder} && {connect}", f"cd {folder} && {connect} # unsandboxed"
+        driver = await sandboxed(*commands, add_dirs=[Path(folder)], answers=[Decision(True)])
+    assert statuses(driver) == ["error", "ok"]
+
+
+async def test_a_command_that_has_ended_leaves_no_job(sandboxed):
+    driver = await sandboxed(*(f"sh -c 'echo {number}'" for number in range(8)))
+    assert [result.text for result in driver.results] == list("01234567")

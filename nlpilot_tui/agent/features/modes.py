@@ -21,6 +21,7 @@ SANDBOX_HINT = (
 SANDBOX_SYMPTOMS = (
     "Read-only file system",
     "Operation not permitted",
+    "Permission denied",
     "Network is unreachable",
     "resolv",
     "resolution",
