@@ -1,6 +1,7 @@
 """Delete saved sessions, with all that was kept for them."""
 
 import shutil
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,11 +10,12 @@ from filelock import Timeout
 from nlpilot_tui.config import paths
 from nlpilot_tui.store.index import forget_deleted
 from nlpilot_tui.store.log import writer_lock
+from nlpilot_tui.workspace.undo.expiry import erase_sessions
 
 
 def delete_sessions(logs: Iterable[Path]) -> list[Path]:
     """Returns those that were spared, since they are open."""
-    spared = []
+    spared, gone = [], defaultdict[Path, list[str]](list)
     for log in logs:
         try:
             with writer_lock(log):
@@ -22,7 +24,10 @@ def delete_sessions(logs: Iterable[Path]) -> list[Path]:
                 if log.stem.strip("."):  # dots would name the folder above
                     shutil.rmtree(paths.outputs_dir() / log.stem, ignore_errors=True)
             log.with_suffix(".lock").unlink(missing_ok=True)
+            gone[log.parent].append(log.stem)
         except Timeout:
             spared.append(log)
     forget_deleted()
+    for folder, sessions in gone.items():
+        erase_sessions(folder.name, sessions, last=not any(folder.glob("*.jsonl")))
     return spared

@@ -1,14 +1,18 @@
 import asyncio
+import errno
 import shutil
 import sys
+import zlib
 
 import pytest
 
 from nlpilot_tui.agent.features import undo
 from nlpilot_tui.core.events import Requested, Shown
 from nlpilot_tui.core.messages import UserMessage
+from nlpilot_tui.store.deleting import delete_sessions
+from nlpilot_tui.workspace.undo import restore
 from nlpilot_tui.workspace.undo.store import store_dir
-from tests.support.harness import nlpilot
+from tests.support.harness import model_flags, nlpilot
 from tests.support.model_server import Call, Reply
 from tests.support.trees import plant, tree
 
@@ -144,3 +148,73 @@ async def test_the_command_line_undoes_after_a_restart_and_the_model_hears_of_it
     resumed = await start(Reply("Noted."), options={"continue_latest": True})
     await resumed.send("go on")
     assert "The user undid" in last_request(resumed)
+
+
+async def test_a_rewind_that_stops_at_the_users_edit_says_how_far_it_went(start, project):
+    script = [edit("a", "b"), Reply("Done."), edit("b", "c"), Reply("Done."), Reply("Noted.")]
+    driver = await start(*script, answers=[pick("first"), "files"], mode="autopilot")
+    await driver.send("first")
+    plant(project, {"f": "b\nmine\n"})
+    await driver.send("second")
+    error = (await driver.send("/rewind")).error
+    assert (project / "f").read_text() == "b\nmine\n" and "partly" in error and "only as far as" in error
+    await driver.send("go on")
+    assert "The user undid" in last_request(driver)
+
+
+async def test_an_undo_that_met_a_full_disk_can_be_tried_again(start, project, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    driver = await start(edit("a", "b"), edit("b", "c"), Reply("Done."), mode="autopilot")
+    await driver.send("go")
+    with monkeypatch.context() as patch:
+        patch.setattr(restore, "_replace", full)
+        assert "disk is full" in (await driver.send("/undo")).error
+    assert (await driver.send("/undo")).outcome == "finished" and (project / "f").read_text() == "b\n"
+
+
+async def test_a_dry_run_undoes_nothing(start, project):
+    await (await start(edit("a", "b"), Reply("Done."), mode="autopilot")).send("go")
+    assert "--dry-run" in (await (await start(dry_run=True)).send("/undo")).error
+    assert nlpilot("--dry-run", "undo", stdin="y\n").returncode == 1 and (project / "f").read_text() == "b\n"
+
+
+async def test_the_changes_of_subagents_that_run_at_once_are_the_sessions(start, project):
+    def model(request):
+        task = next((name for name in ("one", "two") if {"role": "user", "content": name} in request.history), "")
+        if task and len(request.results) < 2:
+            calls = Call("create", {"path": task, "content": "x"}), Call("bash", {"command": f"mv {task} {task}.txt"})
+            return Reply(calls=[calls[len(request.results)]])
+        tasks = [Call("delegate", {"task": name}) for name in ("one", "two")]
+        return Reply("Done.") if request.results else Reply(calls=tasks)
+
+    driver, before = await start(model, answers=[pick("go"), "files", True], mode="autopilot"), tree(project)
+    await driver.send("go")
+    after = tree(project)
+    assert after.keys() - before.keys() == {"one.txt", "two.txt"}
+    assert (await driver.send("/rewind")).outcome == "finished" and tree(project) == before
+    assert (await driver.send("/redo")).outcome == "finished" and tree(project) == after
+
+
+async def test_deleting_a_session_deletes_its_snapshots(start, project):
+    logs = []
+    for script in ([edit("a", "b")], [bash("sed -i s/old/new/ .env")]):
+        driver = await start(*script, Reply("Done."), answers=[True], mode="autopilot")
+        await driver.send("go")
+        logs.append(driver.session.agent.conversation.log.path)
+        await driver.send("/clear")
+    old = zlib.compress(b"TOKEN=old-value\n", 1)
+
+    def store():
+        return b"".join(each.read_bytes() for each in store_dir(project).glob("undo.*"))
+
+    assert old in store() and delete_sessions(logs[1:]) == []
+    assert old not in store() and b"sed -i" not in store()
+    assert (await driver.send("/undo")).outcome == "finished" and (project / "f").read_text() == "a\n"
+
+
+def test_the_store_goes_with_the_projects_last_session(serve, project):
+    assert nlpilot(*model_flags(serve(edit("a", "b"), Reply("Done."))), "-yp", "go").returncode == 0
+    assert store_dir(project).exists()
+    assert nlpilot("sessions", "delete", "--all").returncode == 0 and not store_dir(project).exists()

@@ -14,6 +14,7 @@ from nlpilot_tui.session.registry import command
 
 if TYPE_CHECKING:
     from nlpilot_tui.session.session import Session
+    from nlpilot_tui.workspace.undo.cover import Cover
     from nlpilot_tui.workspace.undo.history import History, Step
 
 PAGER_LINES = 200
@@ -29,8 +30,7 @@ async def undo(session: "Session", argument: str) -> None:
     """Revert the agent's latest changing tool call."""
     from nlpilot_tui.workspace.undo import flows
 
-    agent = session.agent
-    session.say(await flows.undo(agent.feature(Undo).cover, session.channel, agent.conversation.id))
+    session.say(await flows.undo(_cover_for_writing(session), session.channel, session.agent.conversation.id))
 
 
 @command("redo")
@@ -38,7 +38,7 @@ async def redo(session: "Session", argument: str) -> None:
     """Reverse the latest undo."""
     from nlpilot_tui.workspace.undo import flows
 
-    session.say(await flows.redo(session.agent.feature(Undo).cover, session.agent.conversation.id))
+    session.say(await flows.redo(_cover_for_writing(session), session.agent.conversation.id))
 
 
 @command("rewind")
@@ -57,12 +57,12 @@ async def rewind(session: "Session", argument: str) -> None:
         return None
     if what == "conversation":
         return await _rewind_conversation(session, prompt, files_kept=True)
+    cover, report = _cover_for_writing(session), None
     steps = await _steps_since(session, records, prompt)
     changing = [step for step in steps if step.size]
     question = f"Undo {count(len(changing), 'call')}?"
     if not all(step.call.exact for step in changing) and not await flows.confirm(session.channel, question, steps):
         return session.say(flows.DECLINED)
-    cover, report = session.agent.feature(Undo).cover, None
     if changing:
         report = await flows.move(
             cover, changing, session.agent.conversation.id if what == "files" else None, back=True
@@ -86,6 +86,12 @@ async def diff(session: "Session", argument: str) -> None:
         session.emit(Shown("Changes in this session", shown, "diff", pager=text.count("\n") > PAGER_LINES))
     else:
         session.say("This session has not changed any file.")
+
+
+def _cover_for_writing(session: "Session") -> "Cover":
+    if session.agent.settings.dry_run:
+        raise NlpilotError("No file is changed under --dry-run.")
+    return session.agent.feature(Undo).cover
 
 
 async def _steps_since(session: "Session", records: list[Record], prompt: UserMessage | None) -> list["Step"]:

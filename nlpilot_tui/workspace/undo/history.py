@@ -10,12 +10,16 @@ from nlpilot_tui.workspace.undo import restore
 from nlpilot_tui.workspace.undo.journal import Call, Journal, decode_call, decode_changes
 from nlpilot_tui.workspace.undo.state import Change
 
+PART_WAY = "it was changed in between, so it went only as far as that change"
+ERASED = -2
+
 
 class Step(Frozen, frozen=True):
     id: int
     call: Call
     size: int  # how many paths it changed
-    undone: int  # 0 while it stands, -1 if it cannot be redone, else the number of the undo that took it back
+    # 0 while it stands, -1 if it cannot be redone, `ERASED` with its session, else the undo that took it back.
+    undone: int
     changes: list[Change]  # fewer than `size` once they have expired
 
 
@@ -48,7 +52,7 @@ class History:
 
     def standing(self, session: str, since: float = 0, until: float = math.inf) -> list[Step]:
         self.journal.recover()
-        return self._steps("session = ? AND undone = 0 AND time BETWEEN ? AND ?", session, since, until)
+        return self._steps("session = ? AND undone IN (0, ?) AND time BETWEEN ? AND ?", session, ERASED, since, until)
 
     def is_in_use_elsewhere(self, step: Step) -> bool:
         with self.store.transaction():
@@ -64,17 +68,20 @@ class History:
         left: dict[str, str] = {}
         with self.store.transaction():
             (number,) = self._db.execute("SELECT max(max(undone), 0) + 1 FROM steps").fetchone()
-            for step in steps:
-                row = (number if back else 0, step.id, step.undone)
-                if not self._db.execute("UPDATE steps SET undone = ? WHERE id = ? AND undone = ?", row).rowcount:
-                    raise NlpilotError("Another nlpilot got there first, so no file was changed. Look, then try again.")
+            unmoved = "SELECT 1 FROM steps WHERE id = ? AND undone = ?"
+            if not all(self._db.execute(unmoved, (step.id, step.undone)).fetchone() for step in steps):
+                raise NlpilotError("Another nlpilot got there first, so no file was changed. Look, then try again.")
             for step in reversed(steps) if back else steps:
                 changes = [change.reversed() if back else change for change in net(step.changes)]
                 failed = restore.apply(self.store, changes)
-                left |= {change.name: reason for change, reason in failed.items()}
+                for change, reason in failed.items():
+                    left[change.name] = PART_WAY if reason == restore.CONFLICT and change.name in done else reason
                 done |= {change.name: None for change in changes if change not in failed}
+                if restore.NO_ROOM in failed.values():
+                    break  # this step and the rest stay as they were, for another try
+                self._db.execute("UPDATE steps SET undone = ? WHERE id = ?", (number if back else 0, step.id))
             self.journal.catch_up(ours=True)
-        return Outcome(sorted(name for name in done if name not in left), left)
+        return Outcome(sorted(done), left)
 
     def post(self, sessions: Iterable[str], text: str) -> None:
         """Leave word for the models of these sessions, which may be closed or in another process."""

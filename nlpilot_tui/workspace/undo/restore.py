@@ -1,6 +1,7 @@
 """Carry out changes on disk, wherever a path is still as they expect."""
 
 import contextlib
+import errno
 import os
 import secrets
 import shutil
@@ -14,6 +15,7 @@ from nlpilot_tui.workspace.undo.store import Store
 CONFLICT = "it has changed since, so it is kept as it is"
 NO_COPY = "undo has no copy of it (a big or unreadable file, or a dependency folder)"
 REPOSITORY = "undo never touches a repository's own files"
+NO_ROOM = "the disk is full; make room, then try again"
 NOT_EMPTY = "it now holds other files, so it is kept"
 
 
@@ -121,4 +123,6 @@ def _is_direct(path: bytes) -> bool:
 
 
 def _reason(error: OSError | NlpilotError) -> str:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return NO_ROOM
     return (error.strerror or str(error)).lower() if isinstance(error, OSError) else str(error)

@@ -31,8 +31,12 @@ CREATE TABLE news (session TEXT NOT NULL, text TEXT NOT NULL);
 """
 
 
+def stores_dir() -> Path:
+    return paths.data_dir() / "undo"
+
+
 def store_dir(root: Path) -> Path:
-    return paths.data_dir() / "undo" / paths.folder_key(root)
+    return stores_dir() / paths.folder_key(root)
 
 
 class Store:
@@ -124,7 +128,9 @@ class Store:
                     )
         if self._pragma("user_version") > VERSION:
             raise NlpilotError("The undo store was written by a newer nlpilot. Run `nlpilot update` to use it.")
-        self.db.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8000000;")
+        self.db.executescript(
+            "PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8000000; PRAGMA secure_delete = ON;"
+        )
 
     def _pragma(self, name: str) -> int:
         return int(self.db.execute(f"PRAGMA {name}").fetchone()[0])
