@@ -50,8 +50,12 @@ class Feature:
         return ()
 
     def mentions(self) -> Iterable[Option]:
-        """What `@` completes besides files. Attach them in `before_turn`."""
+        """What `@` completes besides files. Attach them in `with_mentioned`."""
         return ()
+
+    async def with_mentioned(self, message: UserMessage) -> UserMessage:
+        """The message, a prompt or a steering one, with those of `mentions` that it names attached."""
+        return message
 
     async def prompt(self) -> str:
         """A section of the system prompt. It is then fixed: say later things with `agent.remind`."""

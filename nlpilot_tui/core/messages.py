@@ -125,6 +125,7 @@ class ToolResult(Frozen, frozen=True, tag="result"):
     changed: str = ""  # the file that a file tool wrote
     saved: str = ""  # the file that holds the whole output, if `text` is condensed
     lasting: bool = False
+    stub_batch: int = 0  # if `text` is a stub, a number that is higher for each later batch; never stored
     exit_code: int | None = None
     seconds: float = 0
 

@@ -29,7 +29,7 @@ from nlpilot_tui.session.updates import announce_update
 from nlpilot_tui.store.finding import find_session, latest_session
 
 # A name and no more slashes, so that a prompt may begin with an absolute path.
-SLASH_COMMAND = re.compile(r"/([\w:-]+)(?:\s+(.*))?", re.DOTALL)
+SLASH_COMMAND = re.compile(r"/([\w:.-]+)(?:\s+(.*))?", re.DOTALL)
 
 
 class Session:
@@ -191,7 +191,7 @@ class Session:
         command, argument = self._parse(message.text)
         if command:
             await command.run(self, argument)
-        elif typed and not os.path.exists(f"/{typed[1]}"):
+        elif typed and "." not in typed[1] and not os.path.exists(f"/{typed[1]}"):
             raise NlpilotError(f"There is no command /{typed[1]}. /help lists them.")
         elif message.text.startswith("!") and self.takes_shell_commands:
             await run_user_command(self.agent, message.text[1:].strip())
