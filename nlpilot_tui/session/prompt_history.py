@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -20,11 +21,20 @@ class PromptHistory:
     """One JSON string a line. Losing it is harmless, so a failure to read or write is let pass."""
 
     def __init__(self, session: "Session") -> None:
-        self._redact = session.agent.redactor.stored
-        self._path = paths.data_dir() / "prompts" / f"{paths.folder_key(session.agent.workspace.root)}.jsonl"
-        self.entries: list[str] = []  # oldest first
-        with contextlib.suppress(OSError):
-            self._load()
+        self._session = session
+        self._by_folder: dict[Path, list[str]] = {}
+
+    @property
+    def entries(self) -> list[str]:
+        """Oldest first, for the folder that the session is in now."""
+        root = self._session.agent.workspace.root
+        if root not in self._by_folder:
+            self._by_folder[root] = self._load()
+        return self._by_folder[root]
+
+    @property
+    def _path(self) -> Path:
+        return paths.data_dir() / "prompts" / f"{paths.folder_key(self._session.agent.workspace.root)}.jsonl"
 
     def add(self, text: str) -> None:
         if with_key := _HOLDS_A_KEY.fullmatch(text):
@@ -34,12 +44,15 @@ class PromptHistory:
         self.entries.append(text)
         if len(text) <= MOST_CHARS:
             with contextlib.suppress(OSError, UnicodeError), open(self._path, "ab", opener=paths.private) as file:
-                file.write(msgspec.json.encode(self._redact(text)) + b"\n")
+                file.write(msgspec.json.encode(self._session.agent.redactor.stored(text)) + b"\n")
 
-    def _load(self) -> None:
-        lines = self._path.read_bytes().splitlines(keepends=True)
-        for line in lines[-MOST_ENTRIES:]:
-            with contextlib.suppress(msgspec.DecodeError, UnicodeError):
-                self.entries.append(msgspec.json.decode(line, type=str))
-        if len(lines) > 2 * MOST_ENTRIES:
-            self._path.write_bytes(b"".join(lines[-MOST_ENTRIES:]))
+    def _load(self) -> list[str]:
+        entries: list[str] = []
+        with contextlib.suppress(OSError):
+            lines = self._path.read_bytes().splitlines(keepends=True)
+            for line in lines[-MOST_ENTRIES:]:
+                with contextlib.suppress(msgspec.DecodeError, UnicodeError):
+                    entries.append(msgspec.json.decode(line, type=str))
+            if len(lines) > 2 * MOST_ENTRIES:
+                self._path.write_bytes(b"".join(lines[-MOST_ENTRIES:]))
+        return entries

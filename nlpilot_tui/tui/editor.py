@@ -39,7 +39,7 @@ class Editor:
     def __init__(self, text: str = "", *, secret: bool = False) -> None:
         self.text, self.cursor = text, len(text)
         self.chips: list[str] = []  # pieces of the text that move and go as one character
-        self._secret = secret
+        self.secret = secret
         self._width = 80
         self._cut = ""
         self._earlier: deque[tuple[str, int]] = deque(maxlen=100)
@@ -101,7 +101,7 @@ class Editor:
 
     @property
     def _shown(self) -> str:
-        return "•" * len(self.text) if self._secret else self.text
+        return "•" * len(self.text) if self.secret else self.text
 
     def _rows(self) -> list[tuple[int, int]]:
         rows: list[tuple[int, int]] = []

@@ -63,3 +63,8 @@ def test_text_that_is_no_diff_is_shown_as_it_is():
 def test_the_counts_account_for_every_line(before, after):
     added, removed = change_counts(diff_pieces(diff("\n".join(before), "\n".join(after))))
     assert added - removed == len(after) - len(before)
+
+
+def test_a_line_knows_its_height_without_being_drawn():
+    for piece in diff_pieces("--- a/a.py\n+++ b/a.py\n@@ -1 +1,2 @@\n-a = 1\n+a = '你好\t你好' * 2\n+\n"):
+        assert all(piece.height(width, PALETTE) == len(piece.draw(width, PALETTE)) for width in range(4, 40))

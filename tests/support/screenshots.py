@@ -41,10 +41,12 @@ async def tour(screen, save):
         await screen.pilot.resize_terminal(width, height)
 
     await save("welcome")
+    await resize(80, 27)
     await screen.type("/")
     await screen.shows("↑↓")
     await save("commands")
     await screen.press("backspace")
+    await resize(80, 24)
     await screen.send(demo.TASK)
     await screen.asked()
     await save("approval")

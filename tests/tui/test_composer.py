@@ -153,12 +153,23 @@ async def test_escape_cancels_the_turn_and_gives_back_what_was_queued(app, held)
 async def test_ctrl_c_clears_and_only_twice_in_a_row_quits(app):
     async with app() as screen:
         await screen.type("draft")
-        await screen.press("ctrl+c", "x", "ctrl+c")
+        await screen.press("ctrl+c", "x")
+        assert "again to quit" not in screen.text
+        await screen.press("ctrl+c")
         assert screen.draft == ""
         assert "ctrl+c again to quit" in screen.text
         assert screen.chat.return_code is None
         screen.chat.controls.press(screen.chat.keymap.read("ctrl+c"))
         assert screen.chat.return_code == 0
+
+
+async def test_earlier_prompts_follow_the_folder(app, project):
+    (project / "inner").mkdir()
+    async with app() as screen:
+        for line in ("outer", "/cwd inner", "/cwd .."):
+            await screen.send(line)
+            await screen.idle()
+        assert screen.chat.link.prompts == ["outer", "/cwd inner"]
 
 
 async def test_a_running_turn_does_not_get_autopilot_in_passing(app, held):

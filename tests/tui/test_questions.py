@@ -2,6 +2,7 @@
 
 import asyncio
 
+from nlpilot_tui.config.gateway import new_access_key
 from nlpilot_tui.core.events import Notice
 from nlpilot_tui.core.messages import ToolCall
 from nlpilot_tui.core.questions import Approval, Choice, Confirmation, Decision, Entry, Option
@@ -123,6 +124,17 @@ async def test_a_picker_filters_fills_and_picks(app):
         assert await answers(screen, MODELS, ["zzz"], "enter", "escape") is None
         free = Choice("Model", MODELS.options, free_text=True)
         assert await answers(screen, free, ["cla"], "tab", ["-next"], "enter") == "claude-next"
+
+
+async def test_an_access_key_pasted_into_a_picker_is_hidden(app):
+    key = new_access_key("https://gateway.example")
+    async with app() as screen:
+        answer = await screen.ask(Choice("Provider", MODELS.options, free_text=True))
+        await screen.paste(key)
+        await screen.press("tab")
+        assert "Access key" in screen.text and not any(key[at : at + 8] in screen.text for at in range(len(key) - 8))
+        await screen.press("enter")
+        assert await answer == key
 
 
 async def test_a_secret_is_never_drawn_or_remembered(app):

@@ -52,7 +52,7 @@ class Picker(QuestionPanel):
             self._selected = max(0, min(self._selected + pages * PICKER_ROWS, len(self._matches) - 1))
         elif key.name == "enter":
             self.answer(self._matches[self._selected].value)
-        elif key.means("complete"):
+        elif key.means("complete") and not self.field.secret:
             self.field.set(pasted(_name(self._matches[self._selected])))
         else:
             self.field.press(key)
@@ -89,6 +89,7 @@ class Picker(QuestionPanel):
         if typed == self._filter:
             return
         self._filter, self._selected = typed, 0
+        self.field.secret = self._choice.free_text and _is_key(typed)
         wanted = typed.casefold()
         words = wanted.split()
 
@@ -102,7 +103,7 @@ class Picker(QuestionPanel):
 
         self._matches = sorted(filter(matches, self._choice.options), key=rank)
         if self._choice.free_text and typed and (not self._matches or rank(self._matches[0])[0]):
-            self._matches.append(Option(typed, detail="as typed"))
+            self._matches.append(Option(typed, "Access key" * self.field.secret, "as typed"))
 
 
 class EntryPanel(QuestionPanel):
@@ -143,6 +144,12 @@ class ConfirmationPanel(QuestionPanel):
         detail = self.scroller.view(wrapped(revealed(self._confirmation.detail), width - 4), room)
         body = [*detail, *([[]] if detail else []), *self._buttons.lines(width - 4, active=active)]
         return self.frame(title, body, [("←→", "choose"), ("enter", "confirm"), (self.escape, "cancel")], width, active)
+
+
+def _is_key(text: str) -> bool:
+    from nlpilot_tui.config.gateway import is_access_key  # the first paint can do without it
+
+    return is_access_key(text)
 
 
 def _name(option: Option) -> str:
