@@ -7,6 +7,8 @@ import click
 
 from nlpilot_tui.cli.common import say, settings_here, with_channel
 from nlpilot_tui.config import paths
+from nlpilot_tui.config.endpoints import named_provider
+from nlpilot_tui.config.gateway import KEY_VARIABLE
 from nlpilot_tui.config.layers import PER_PROVIDER, USER_ONLY, file_layer, setting_name, settings_file
 from nlpilot_tui.config.settings import Settings, no_such_setting, save_setting
 from nlpilot_tui.core.errors import ConfigError
@@ -106,6 +108,8 @@ def mode(name: str | None) -> None:
 def outranked(settings: Settings, key: str) -> str:
     """A sentence to add when a setting is stored that something else will hide."""
     above = {"environment": f"NLPILOT_{key.upper()}", "project": "this project's config.toml"}.get(settings.source(key))
+    if key == "provider" and named_provider(settings) != settings.provider:
+        above = KEY_VARIABLE
     return f" Here, {above} also sets it, and ranks higher." if above else ""
 
 

@@ -25,6 +25,7 @@ from nlpilot_tui.providers.usage import messages_usage
 
 DEFAULT_OUTPUT_LIMIT = 32_000  # this API insists on one
 SMALLEST_BUDGET = 1024
+SPARE_MARKS = 2  # of four, after the system prompt's and the last block's
 LOOK_BACK = 20  # blocks before a cache mark that are searched for an earlier request's entry
 _BUDGETS = {"minimal": 1024, "low": 2048, "medium": 8192, "high": 16_384, "xhigh": 24_000, "max": 31_000}
 _CACHE = {"type": "ephemeral"}
@@ -58,7 +59,9 @@ class Messages(Adapter):
             body["cache_control"] = _CACHE
         elif messages and messages[-1]["role"] == "user":
             messages[-1]["content"][-1]["cache_control"] = _CACHE
-        _mark_last_request(messages)
+        stubs = _stub_ends(request, messages)
+        for block in [*stubs[:1], *_last_request_end(messages), *stubs[1:]][:SPARE_MARKS]:
+            block["cache_control"] = _CACHE
         if request.tools:
             body["tools"] = [
                 {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
@@ -123,12 +126,20 @@ class Messages(Adapter):
                 yield {"role": "assistant", "content": list(_reply(turn))}
 
 
-def _mark_last_request(messages: list[Json]) -> None:
+def _stub_ends(request: Request, messages: list[Json]) -> list[Json]:
+    """The last result of each batch of stubs, newest first. The next batch leaves what is before it cached."""
+    batches = (message.stub_batch for message in request.messages if isinstance(message, ToolResult))
+    blocks = (block for message in messages for block in message["content"] if block["type"] == "tool_result")
+    ends = dict(zip(batches, blocks, strict=True))
+    return [ends[batch] for batch in sorted(ends, reverse=True) if batch]
+
+
+def _last_request_end(messages: list[Json]) -> list[Json]:
     """After a step with many calls, the end of the request before it is too far back to be found without a mark."""
     step = max((place for place, message in enumerate(messages) if message["role"] == "assistant"), default=0)
-    if step and sum(len(message["content"]) for message in messages[step:]) >= LOOK_BACK:
-        before = next(message for message in reversed(messages[:step]) if message["role"] == "user")
-        before["content"][-1]["cache_control"] = _CACHE
+    if not step or sum(len(message["content"]) for message in messages[step:]) < LOOK_BACK:
+        return []
+    return [next(message for message in reversed(messages[:step]) if message["role"] == "user")["content"][-1]]
 
 
 def _thinking(request: Request, output_limit: int) -> Json:

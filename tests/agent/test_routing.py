@@ -103,3 +103,10 @@ async def test_a_named_model_or_endpoint_is_pinned(routed, start, monkeypatch, p
         await driver.send(f"/model {REASONING}")
     await driver.send("list the files")
     assert asked(driver) == [REASONING] and "Routing" not in driver.said
+
+
+async def test_a_routed_model_that_is_denied_does_not_send_the_code_to_another_provider(routed, monkeypatch):
+    monkeypatch.setenv("GROQ_API_KEY", "gsk_another-key")
+    driver = await routed(Reply("Not for this project", status=403), Reply("Done."), fallback=True)
+    await driver.send("list the files")
+    assert asked(driver) == [CHEAP, ROW.default_model]

@@ -83,6 +83,17 @@ def test_the_password_in_an_address_is_never_shown():
         assert "@127.0.0.1:1/v1" in run(*command)
 
 
+def test_use_says_when_an_access_key_outranks_it(monkeypatch):
+    assert "ranks higher" not in run("use", "groq")
+    monkeypatch.setenv("NLPILOT_ACCESS_KEY", SECRET)
+    assert "NLPILOT_ACCESS_KEY also sets it" in run("use", "groq")
+
+
+def test_a_key_typed_as_a_provider_is_not_repeated():
+    with pytest.raises(ConfigError, match="no provider of that name"):
+        run("use", SECRET)
+
+
 def test_the_wizard_takes_its_answers_from_a_pipe():
     with ModelServer([Reply()]) as server:
         done = nlpilot("config", "--wizard", stdin=f"groq\n{SECRET}\n{server.url}\nscripted\nplan\n")

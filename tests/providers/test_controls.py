@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from nlpilot_tui.core.messages import UserMessage
+from nlpilot_tui.core.messages import ToolResult, UserMessage
 from tests.support.model_server import Call, Reply
 
 ADAPTIVE = {"type": "adaptive", "display": "summarized"}
@@ -72,6 +72,18 @@ async def test_each_vendor_is_asked_to_cache(wire):
     assert openai.body["reasoning"] == {"summary": "auto"}
     assert claude.body["cache_control"] == claude.body["system"][0]["cache_control"] == CACHE
     assert mantle.body["messages"][-1]["content"][-1]["cache_control"] == routed.body["cache_control"] == CACHE
+
+
+@pytest.mark.parametrize(("calls", "marked"), [(1, ["c", "d"]), (12, ["d", "e"])])
+async def test_the_newest_batches_of_stubs_end_in_cache_marks(wire, calls, marked):
+    steps = (Reply(calls=[Call("bash", {}, name)]) for name in "abcde")
+    model = wire("anthropic", *steps, Reply(calls=[Call("bash", {}) for _ in range(calls)]))
+    history = [UserMessage("hi")]
+    for name, batch in zip("abcde", (1, 2, 2, 3, 0), strict=True):
+        history += [await model.ask(*history), ToolResult(name, "bash", "[stub]", stub_batch=batch)]
+    await model.ask(*history, await model.ask(*history))
+    blocks = (block for message in model.body["messages"] for block in message["content"])
+    assert [block["tool_use_id"] for block in blocks if "cache_control" in block] == marked
 
 
 @pytest.mark.parametrize(("calls", "marked"), [(2, False), (12, True)])
