@@ -1,14 +1,16 @@
 """Replace the older part of a conversation with a summary, keeping word for word what must not drift."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from nlpilot_tui.agent.conversation import Conversation
-from nlpilot_tui.agent.outputs import save_output
+from nlpilot_tui.agent.outputs import save_image, save_output
 from nlpilot_tui.agent.summary import outline, summarise
-from nlpilot_tui.agent.tokens import CHARS_PER_TOKEN, text_tokens
+from nlpilot_tui.agent.tokens import CHARS_PER_TOKEN, MESSAGE_OVERHEAD, message_tokens, text_tokens
 from nlpilot_tui.core.errors import ModelError
 from nlpilot_tui.core.events import Notice, Progress, Shown
-from nlpilot_tui.core.messages import ToolResult, UserMessage
+from nlpilot_tui.core.messages import Message, Reminder, ToolResult, UserMessage
 from nlpilot_tui.core.records import Compacted
 from nlpilot_tui.core.text import one_line, short_number
 
@@ -17,31 +19,43 @@ if TYPE_CHECKING:
 
 NEWEST_KEPT = 8
 OUTLINE_CHARS = 8000
+LEAST_STEP_TOKENS = 1000
+ATTACHED, MOST_ATTACHED = "attached", 20
+SEPARATOR = "\n---\n"
 
 
 def fold_point(conversation: Conversation, room: int, results: int = 0) -> int:
-    """How many of the oldest messages to fold. The newest eight stay, or the newest `results`, as far as they fit."""
-    messages = conversation.messages
+    """How many of the oldest messages to fold. The newest eight stay, or the newest `results`, as far as they fit.
+
+    Results that the model has not read stay in any case, unless the calls themselves are too large.
+    """
+    messages, step = conversation.messages, conversation.last_step()
     result_places = [place for place, each in enumerate(messages) if isinstance(each, ToolResult)]
     point = max(0, min([len(messages) - NEWEST_KEPT, *(result_places[-results:] if results else ())]))
     while point and isinstance(messages[point], ToolResult):  # a result stays with its call
         point -= 1
+    end = step if sum(conversation.sizes[step : step + 1]) <= max(room, LEAST_STEP_TOKENS) else len(messages)
+    point = min(point, end)
     kept = sum(conversation.sizes[point:])
-    while point < len(messages) and (kept > room or isinstance(messages[point], ToolResult)):
+    while point < end and (kept > room or isinstance(messages[point], ToolResult)):
         kept -= conversation.sizes[point]
         point += 1
     return point
 
 
-async def compact(agent: "Agent", point: int, window: int, *, focus: str = "", working: bool, optional: bool) -> bool:
-    """Fold the first `point` messages. False, with history untouched, if that would not make it smaller.
+async def compact(
+    agent: "Agent", point: int, window: int, *, focus: str = "", least: int = 0, optional: bool = False
+) -> bool:
+    """Fold the first `point` messages. False, with history untouched, unless that frees more than `least` tokens.
 
     If the model cannot write the summary, an `optional` compaction is given up; any other uses an outline.
     """
     conversation = agent.conversation
-    folded, kept = conversation.messages[:point], len(conversation.messages) - point
-    preserved = await _preserved(agent, point, window // 4, working)
-    if text_tokens(preserved) >= sum(conversation.sizes[:point]):
+    folded = conversation.messages[:point]
+    preserved = await _preserved(agent, point, window // 4)
+    standing = [each for each in folded if isinstance(each, Reminder) and conversation.topics.get(each.topic) == each]
+    staying = text_tokens(preserved + conversation.summary) + MESSAGE_OVERHEAD + sum(map(message_tokens, standing))
+    if sum(conversation.sizes[:point]) - staying <= least:
         return False
     try:
         summary = await summarise(agent, folded, window // 2, focus)
@@ -49,46 +63,68 @@ async def compact(agent: "Agent", point: int, window: int, *, focus: str = "", w
         if optional:
             return False
         agent.emit(Notice(f"{error} The summary is made without the model.", "warning"))
-        summary = outline(folded, conversation.summary, min(OUTLINE_CHARS, window // 8 * CHARS_PER_TOKEN))
+        summary = outline(folded, conversation.summary, min(OUTLINE_CHARS, window // 12 * CHARS_PER_TOKEN))
     finally:
         agent.emit(Progress(""))
     before = agent.context_tokens()
-    conversation.append(Compacted(summary, preserved, kept))
+    attached = [*conversation.topics.get(ATTACHED, Reminder("")).text.splitlines()[1:], *_set_aside(agent, folded)]
+    if attached:
+        heading = "The user attached these, which are no longer shown. To read one, view its file."
+        agent.remind("\n".join([heading, *list(dict.fromkeys(attached))[-MOST_ATTACHED:]]), ATTACHED)
+    conversation.append(Compacted(summary, preserved, len(conversation.messages) - point))
     sizes = f"{short_number(before)} to {short_number(agent.context_tokens())} tokens"
     agent.emit(Shown(f"Compacted from {sizes}", summary, "markdown", aside=True))
     agent.publish_status()
     return True
 
 
-async def _preserved(agent: "Agent", point: int, room: int, working: bool) -> str:
+async def _preserved(agent: "Agent", point: int, room: int) -> str:
     conversation = agent.conversation
     still_there = [each for each in conversation.messages[point:] if isinstance(each, UserMessage)]
     prompts = conversation.prompts[: len(conversation.prompts) - len(still_there)]
-    # Steering adds to a request, so all that was said since the turn began is current.
-    current = prompts[conversation.turn_start :] if working else []
-    earlier = prompts[: len(prompts) - len(current)]
+    earlier, current = prompts[: conversation.answered], prompts[conversation.answered :]
+    latest = [] if still_there else current[-1:]  # never moved to a file
     changed = [*conversation.changed_files]
     for feature in agent.own_features:
         changed += await feature.changed_files()
     plan = conversation.plan
     sections = {
         "Earlier requests, now done. Rules that the user stated in them still hold": _within(agent, earlier, room),
-        "The current request, not yet finished": current,
+        "The current request, not yet finished": _within(agent, current[: len(current) - len(latest)], room) + latest,
         "Still in force": _within(agent, list(conversation.lasting), room // 2),
         "The plan": [plan.as_text()] if plan and plan.status != "abandoned" else [],
         "Files changed": _within(agent, ["\n".join(dict.fromkeys(changed))], room // 4) if changed else [],
     }
-    written = [f"## {title}\n" + "\n---\n".join(items) for title, items in sections.items() if items]
+    written = [f"## {title}\n" + SEPARATOR.join(items) for title, items in sections.items() if items]
     return "\n\n".join(["The older part of this conversation was compacted.", *written, "## Summary"])
 
 
 def _within(agent: "Agent", texts: list[str], room: int) -> list[str]:
-    """The texts whole. If the window cannot hold them all, the longest move to files that the model can read."""
-    texts, total = list(texts), sum(map(text_tokens, texts))
-    for place in sorted(range(len(texts)), key=lambda place: -len(texts[place])):
-        if total <= room or len(texts[place]) < 1000:
-            break
-        text = texts[place]
-        texts[place] = f"{one_line(text, 300)} […] {text[-300:]}\n(All of it is in {save_output(agent, text, text)})"
-        total -= text_tokens(text) - text_tokens(texts[place])
-    return texts
+    """The texts whole. If the window cannot hold them all, the longest move to files, and then the oldest."""
+    short, total = list(texts), text_tokens(SEPARATOR.join(texts))
+    with contextlib.suppress(OSError):
+        for place in sorted(range(len(texts)), key=lambda place: -len(texts[place])):
+            if total <= room or len(text := texts[place]) < 1000:
+                break
+            file = save_output(agent, text, text)
+            short[place] = f"{one_line(text, 300)} […] {text[-300:]}\n(All of it is in {file})"
+            total -= text_tokens(text) - text_tokens(short[place])
+        moved = 0
+        while total > room and moved < len(short) - 1:
+            total -= text_tokens(short[moved] + SEPARATOR)
+            moved += 1
+        if moved:
+            oldest = SEPARATOR.join(texts[:moved])
+            short[:moved] = [f"(The first {moved} are in {save_output(agent, oldest, oldest)})"]
+    return short
+
+
+def _set_aside(agent: "Agent", messages: list[Message]) -> Iterator[str]:
+    """Save what was attached to these messages, and give a line for each."""
+    for message in messages:
+        if isinstance(message, UserMessage):
+            with contextlib.suppress(OSError):
+                for each in message.attachments:
+                    yield f"- {one_line(each.name)}, as it was then: {save_output(agent, each.text, each.text)}"
+                for image in message.images:
+                    yield f"- {one_line(image.name) or 'An image'}: {save_image(agent, image)}"

@@ -1,6 +1,7 @@
 """The model's context, as a projection of the session log: the same live and on resume."""
 
 import json
+import re
 import secrets
 from collections.abc import Callable, Iterable
 
@@ -13,6 +14,9 @@ from nlpilot_tui.core.plan import Plan
 from nlpilot_tui.core.records import Compacted, Masked, ModelChosen, Named, Pinned, PromptFixed, Record, Rewound, Spent
 from nlpilot_tui.store.log import SessionLog
 from nlpilot_tui.store.transcript import without_rewound
+
+WORKING_FILES = 8
+_GAVE_A_REASON = re.compile(r"The user [\w ]+: ")
 
 
 class Conversation:
@@ -43,6 +47,13 @@ class Conversation:
         """The whole transcript, read from the log."""
         return without_rewound(self.log.records()) if self.log else list(self.messages)
 
+    def last_step(self) -> int:
+        """The place of the newest reply if the model has yet to read its results; else the number of messages."""
+        for place in reversed(range(len(self.messages))):
+            if isinstance(reply := self.messages[place], AssistantMessage):
+                return place if reply.calls else len(self.messages)
+        return len(self.messages)
+
     def close(self) -> None:
         self._flush()
         if self.log:
@@ -63,12 +74,15 @@ class Conversation:
         self.measured: tuple[int, int] | None = None  # the last request's real size, and `tokens` at that time
         self.spent = Usage()
         self.prompts: list[str] = []  # all that the user has said, word for word
-        self.turn_start = 0  # the first of them that belongs to the latest turn
+        self.answered = 0  # how many of them the model has finished with; a turn that was stopped is not
         self.topics: dict[str, Reminder] = {}
         self.lasting: dict[str, None] = {}
         self.changed_files: dict[str, None] = {}  # the latest last
         self.call_ids: set[str] = set()
         self.masked: set[str] = set()
+        self.read_again: list[str] = []  # the latest calls that the model had to repeat after a stub
+        self._stubbed_calls: set[str] = set()
+        self._batches = 0
         self.pinned: dict[str, str] = {}
         self.plan: Plan | None = None
         self.model: ModelChosen | None = None
@@ -82,7 +96,8 @@ class Conversation:
                 self._add(record)
             case Masked(stubs):
                 self.masked |= stubs.keys()
-                self._rewrite([_stubbed(message, stubs) for message in self.messages])
+                self._batches += 1
+                self._rewrite([self._stubbed(message, stubs) for message in self.messages])
             case Compacted(summary, preserved, kept):
                 self.summary = summary
                 tail = self.messages[max(0, len(self.messages) - kept) :]
@@ -106,40 +121,46 @@ class Conversation:
     def _add(self, message: Message) -> None:
         match message:
             case UserMessage():
-                self.turn_start = self.turn_start if message.steering else len(self.prompts)
                 self.prompts.append(message.text)
             case Reminder() if message.topic:
                 self.topics[message.topic] = message
             case AssistantMessage():
                 self.spent += message.usage
                 self.call_ids.update(call.id for call in message.calls)
+                if message.stop == "end" and not message.calls:
+                    self.answered = len(self.prompts)
                 if message.usage.input:
                     self.measured = (message.usage.input, self.tokens)
-            case ToolResult() if message.lasting:
+            case ToolResult() if message.lasting or (message.status == "denied" and _GAVE_A_REASON.match(message.text)):
+                message = replace(message, lasting=True)
                 self.lasting[f"{message.name} {message.title}:\n{message.text}"] = None
             case ToolResult() if message.changed:
                 self.changed_files.pop(message.changed, None)
                 self.changed_files[message.changed] = None
+            case ToolResult() if message.title in self._stubbed_calls and message.status == "ok":
+                self.read_again = [*(each for each in self.read_again if each != message.title), message.title]
+                del self.read_again[:-WORKING_FILES]
         self.messages.append(message)
         self.sizes.append(message_tokens(message))
         self.tokens += self.sizes[-1]
 
     def _rewrite(self, messages: list[Message]) -> None:
+        known = dict(zip(map(id, self.messages), self.sizes, strict=True))
+        self.sizes = [known.get(id(message)) or message_tokens(message) for message in messages]
         self.messages = [
             replace(message, prefix_changed=True)
             if isinstance(message, AssistantMessage) and not message.prefix_changed
             else message
             for message in messages
         ]
-        self.sizes = list(map(message_tokens, self.messages))
         self.tokens = sum(self.sizes)
         self.measured = None
 
-
-def _stubbed(message: Message, stubs: dict[str, str]) -> Message:
-    if isinstance(message, ToolResult) and message.call_id in stubs:
-        return replace(message, text=stubs[message.call_id], images=(), diff="")
-    return message
+    def _stubbed(self, message: Message, stubs: dict[str, str]) -> Message:
+        if not isinstance(message, ToolResult) or message.call_id not in stubs:
+            return message
+        self._stubbed_calls.add(message.title)
+        return replace(message, text=stubs[message.call_id], images=(), diff="", stub_batch=self._batches)
 
 
 def _well_formed(record: Record) -> Record:

@@ -1,12 +1,15 @@
 """Shorten a tool's output for the model, and keep the whole of it where it can be paged."""
 
 import asyncio
+import base64
 import hashlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nlpilot_tui.agent.condense import condense
+from nlpilot_tui.agent.tokens import CHARS_PER_TOKEN, text_tokens
 from nlpilot_tui.config import paths
+from nlpilot_tui.core.messages import Image
 from nlpilot_tui.core.tool import Output
 
 if TYPE_CHECKING:
@@ -26,18 +29,42 @@ def outputs_folder(agent: "Agent") -> Path:
     return paths.outputs_dir() / agent.main.conversation.id
 
 
-def save_output(agent: "Agent", call_id: str, text: str) -> Path:
-    path = outputs_folder(agent) / f"{hashlib.sha256(call_id.encode(errors='replace')).hexdigest()[:8]}.txt"
-    with open(path, "w", encoding="utf-8", errors="replace", newline="", opener=paths.private) as file:
-        file.write(agent.redactor.stored(text))
+def save_output(agent: "Agent", key: str, text: str) -> Path:
+    return _save(output_file(agent, key), agent.redactor.stored(text).encode(errors="replace"))
+
+
+def save_image(agent: "Agent", image: Image) -> Path:
+    file = output_file(agent, image.base64).with_suffix("." + image.media_type.rpartition("/")[2])
+    return _save(file, base64.b64decode(image.base64))
+
+
+def output_file(agent: "Agent", key: str) -> Path:
+    return outputs_folder(agent) / f"{hashlib.sha256(key.encode(errors='replace')).hexdigest()[:8]}.txt"
+
+
+def chars_within(text: str, tokens: int) -> int:
+    """How many characters of this text make that many tokens."""
+    return tokens * len(text) // max(1, text_tokens(text))
+
+
+def first_page(text: str, limit: int, log_chars: int) -> str:
+    """As many whole lines from the start as fit, then the rest condensed."""
+    head = text[: text.rfind("\n", 0, limit - min(limit, log_chars) // 2) + 1]
+    return head + condense(text[len(head) :], min(limit - len(head), log_chars), head.count("\n") + 1)
+
+
+def _save(path: Path, data: bytes) -> Path:
+    with open(path, "wb", opener=paths.private) as file:
+        file.write(data)
     return path
 
 
 def _shorten(agent: "Agent", call_id: str, output: Output) -> tuple[str, str]:
     text, settings, info = agent.redactor.keys(output.text), agent.settings, agent.models.info
-    # As many characters as the window has tokens is about a quarter of it.
-    page = min(settings.view_bytes, max(info.window, settings.log_chars)) if info else settings.view_bytes
-    limit = settings.log_chars if output.kind == "log" else page
+    limit = settings.log_chars
+    if output.kind == "content":
+        tokens = min(settings.view_bytes // CHARS_PER_TOKEN, info.window // 4 if info else settings.view_bytes)
+        limit = max(limit, chars_within(text, tokens))
     if output.kind == "exact" or len(text) <= limit:
         return text, ""
     try:
@@ -48,7 +75,4 @@ def _shorten(agent: "Agent", call_id: str, output: Output) -> tuple[str, str]:
     lines = text.count("\n") + (not text.endswith("\n"))
     note = f"\n[Condensed from {lines:,} lines, {len(text):,} characters; {where}]"
     room = limit - len(note)
-    if output.kind == "log":
-        return condense(text, room) + note, saved
-    head = text[: text.rfind("\n", 0, room - settings.log_chars // 2) + 1]
-    return head + condense(text[len(head) :], min(room - len(head), settings.log_chars)) + note, saved
+    return (condense(text, room) if output.kind == "log" else first_page(text, room, settings.log_chars)) + note, saved

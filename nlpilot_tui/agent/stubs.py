@@ -1,12 +1,14 @@
 """Decide which old tool results give way to one-line stubs, and when that pays."""
 
+import contextlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nlpilot_tui.agent.condense import first_failure
-from nlpilot_tui.agent.conversation import Conversation
-from nlpilot_tui.agent.outputs import outputs_folder, save_output
+from nlpilot_tui.agent.conversation import WORKING_FILES, Conversation
+from nlpilot_tui.agent.outputs import chars_within, first_page, output_file, outputs_folder, save_image, save_output
+from nlpilot_tui.agent.tokens import MESSAGE_OVERHEAD, text_tokens
 from nlpilot_tui.core.messages import AssistantMessage, Frozen, ToolResult
 from nlpilot_tui.core.records import Masked
 from nlpilot_tui.core.text import one_line, short_number
@@ -15,9 +17,10 @@ if TYPE_CHECKING:
     from nlpilot_tui.agent.agent import Agent
 
 NEWEST_KEPT = 10
-WORKING_FILES = 5
+NEWEST_STEPS = 3  # however many calls they made
 SMALLEST_CHARS = 400  # below this, a stub saves next to nothing
 STUB_TOKENS = 35
+LEAST_PAGE_TOKENS = 150
 LEAST_SAVING = 6000  # tokens; short sessions are left alone
 CACHE_READ, CACHE_WRITE = 0.1, 1.25  # of the input price
 
@@ -36,6 +39,7 @@ class Stale(Frozen, frozen=True):
     """The results that could be stubbed now."""
 
     results: list[ToolResult]
+    saving: int  # tokens
     pays: bool
 
 
@@ -44,23 +48,23 @@ def find_stale(conversation: Conversation) -> Stale:
     stale: list[ToolResult] = []
     following = requests = saving = rent = rewritten = 0
     held: set[str] = set()  # the calls that a newer result repeats
-    after: list[int] = []  # for each result, newest first: how many requests have followed it
+    after: list[int] = []  # for each long result, newest first: how many requests have followed it
     for message, tokens in zip(reversed(conversation.messages), reversed(conversation.sizes), strict=True):
         following += tokens
         requests += isinstance(message, AssistantMessage)
-        if not isinstance(message, ToolResult) or message.call_id in conversation.masked:
+        # Short results take none of the ten places, or a run of edits would push out the files that it is about.
+        if not isinstance(message, ToolResult) or message.lasting or not (_is_long(message) or message.saved):
             continue
         after.append(requests)
-        if message.lasting or (len(message.text) < SMALLEST_CHARS and not message.images):
-            continue
-        is_current_read = _reads_one_of(message, working) and message.title not in held
+        is_needed = _reads_one_of(message, working) or message.title in conversation.read_again
+        is_current = is_needed and message.title not in held
         held.add(message.title)
-        if len(after) > NEWEST_KEPT and not is_current_read:
+        if len(after) > NEWEST_KEPT and requests >= NEWEST_STEPS and _is_long(message) and not is_current:
             stale.append(message)
             saving += tokens - STUB_TOKENS
             rent += (tokens - STUB_TOKENS) * (after[-NEWEST_KEPT - 1] + 1)
             rewritten = following - saving
-    return Stale(stale, saving >= LEAST_SAVING and reset_pays(rent, rewritten))
+    return Stale(stale, saving, saving >= LEAST_SAVING and reset_pays(rent, rewritten))
 
 
 def mask(agent: "Agent", results: Iterable[ToolResult]) -> None:
@@ -69,18 +73,56 @@ def mask(agent: "Agent", results: Iterable[ToolResult]) -> None:
         agent.remind(f"Old results are now stubs. To read one again, view its file in {outputs_folder(agent)}", "stubs")
 
 
+def cut_newest(agent: "Agent", excess: int) -> bool:
+    """Take that many tokens off the last step's results, the longest first. For when nothing else can give way."""
+    conversation = agent.conversation
+    step = conversation.last_step()
+    pairs = zip(conversation.messages[step:], conversation.sizes[step:], strict=True)
+    sized = [(each, tokens) for each, tokens in pairs if isinstance(each, ToolResult) and not each.lasting]
+    sized.sort(key=lambda pair: pair[1])
+    room, cut = sum(tokens for _, tokens in sized) - excess, {}
+    for place, (result, tokens) in enumerate(sized):
+        share = max(LEAST_PAGE_TOKENS, room // (len(sized) - place))
+        room -= min(tokens, share)
+        if tokens > share:
+            with contextlib.suppress(OSError):
+                note = f"\n[Cut to fit the window. Read it in parts: {', '.join(map(str, _files(agent, result)))}]"
+                chars = chars_within(result.text, share - MESSAGE_OVERHEAD - text_tokens(note))
+                text = first_page(result.text, max(chars, SMALLEST_CHARS // 2), agent.settings.log_chars) + note
+                if result.images or len(text) < len(result.text):
+                    cut[result.call_id] = text
+    if cut:
+        conversation.append(Masked(cut))
+    return bool(cut)
+
+
+def _is_long(result: ToolResult) -> bool:
+    return len(result.text) >= SMALLEST_CHARS or bool(result.images)
+
+
 def _reads_one_of(result: ToolResult, files: list[str]) -> bool:
     return result.exit_code in (None, 0) and any(name in result.title for name in files)
 
 
+def _files(agent: "Agent", result: ToolResult) -> list[Path]:
+    """Where the whole result is kept. Raises `OSError`: what cannot be got back is not taken away."""
+    if result.saved:
+        text = Path(result.saved)
+    elif result.call_id in agent.conversation.masked:  # cut before, so its file holds more than it does
+        text = output_file(agent, result.call_id)
+    else:
+        text = save_output(agent, result.call_id, result.text)
+    return [text, *(save_image(agent, image) for image in result.images)]
+
+
 def _stubs(agent: "Agent", results: Iterable[ToolResult]) -> Iterator[tuple[str, str]]:
+    folder = outputs_folder(agent)
     for result in results:
-        try:
-            file = Path(result.saved or save_output(agent, result.call_id, result.text))
-        except OSError:
-            continue  # what cannot be got back is not taken away
         status = f"exit {result.exit_code}" if result.exit_code else result.status
         facts = [f"{result.name} {one_line(result.title, 40)}", f"{short_number(len(result.text))} chars", status]
         if result.status != "ok" or result.saved:
             facts.append(one_line(first_failure(result.text), 120))
-        yield result.call_id, f"[{'; '.join(filter(None, facts))}; {file.name}]"
+        with contextlib.suppress(OSError):
+            # A copied session's earlier outputs are in the original's folder.
+            facts += (file.name if file.parent == folder else str(file) for file in _files(agent, result))
+            yield result.call_id, f"[{'; '.join(filter(None, facts))}]"

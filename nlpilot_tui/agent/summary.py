@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from nlpilot_tui.agent.condense import condense, first_failure
+from nlpilot_tui.agent.outputs import chars_within
 from nlpilot_tui.agent.tokens import text_tokens
 from nlpilot_tui.core.errors import ModelError
 from nlpilot_tui.core.events import Event, Progress, Retrying
@@ -39,6 +40,8 @@ async def summarise(agent: "Agent", messages: list[Message], budget: int, focus:
         if reply.stop != "end" or not reply.text.strip():
             raise ModelError("The model gave no whole summary.")
         notes = reply.text.strip()
+        if text_tokens(notes) > budget // 2:
+            raise ModelError("The model's summary was too long for the window.")
     return notes
 
 
@@ -77,5 +80,5 @@ def _short(text: str) -> str:
 
 
 def _pieces(text: str, budget: int) -> Iterator[str]:
-    size = max(500, len(text) * budget // (text_tokens(text) + 1))
+    size = max(500, chars_within(text, budget))
     return (text[start : start + size] for start in range(0, len(text), size))

@@ -18,7 +18,17 @@ from nlpilot_tui.core.records import FORMAT_VERSION, Header, Record
 Redact = Callable[[str], str]
 decode_record: Callable[[bytes], Record] = msgspec.json.Decoder(Record).decode
 # Redacting these fields would corrupt a record, and none holds prose.
-_VERBATIM = frozenset({"type", "id", "call_id", "base64", "status", "stop", "state", "origin"})
+_VERBATIM = frozenset(
+    {"type", "id", "call_id", "to", "status", "stop", "state", "topic", "digest", "saved", "cwd"}
+    | {"origin", "provider", "model", "base64", "media_type"}
+    | {
+        "signature",
+        "thoughtSignature",
+        "thought_signature",
+        "encrypted_content",
+        "data",
+    }  # random, so may look like keys
+)
 
 
 def sessions_dir(cwd: Path | str | None = None) -> Path:
@@ -41,7 +51,7 @@ def parse_records(lines: Iterable[bytes]) -> tuple[list[Record], int]:
     for line in filter(bytes.strip, lines):
         try:
             records.append(decode_record(line.removeprefix(BOM_UTF8)))
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             damaged += 1
     return records, damaged
 

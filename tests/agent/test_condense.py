@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -69,3 +71,46 @@ def test_first_failure_skips_passing_lines():
 def test_any_text_fits_the_limit(pieces, limit):
     text = "\n".join(f"{line.format(n)}{extra * n}" for line, extra, times in pieces for n in range(times))
     assert len(condense(text, limit)) <= limit
+
+
+def among_noise(*lines):
+    noise = [f"step {number} of {'abcdefg'[number % 7]} is ready" for number in range(900)]
+    return condense("\n".join([*noise[:400], *lines, *noise[400:]]), 4000)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "TypeError: too many arguments passed",
+        "Tests: 1 failed, 3 passed",
+        "Downloading wheel failed: no route",
+        "src/a.c:3:1: Fehler: »x« nicht deklariert",
+        "src/a.c:3:1: 错误\uff1ax 未声明",
+    ],
+)
+def test_a_failure_that_sounds_routine_or_foreign_is_kept(line):
+    assert line in among_noise(line) and first_failure(f"fine\n{line}") == line
+
+
+def test_an_indented_error_comes_with_its_file():
+    warnings = [f"  {number}:5  warning  unused  no-unused-vars" for number in range(60)]
+    short = among_noise("/src/cart.js", *warnings, "  3:1  error  'oops' is not defined  no-undef", *warnings)
+    assert "/src/cart.js" in short and "'oops' is not defined" in short
+
+
+def test_failures_that_differ_only_in_numbers_are_all_kept():
+    lines = [f"case {n}: FAILED" if n % 100 == 50 else f"case {n}: fine" for n in range(2000)]
+    assert condense("\n".join(lines), 4000).count("FAILED") == 20
+
+
+def test_a_table_of_percentages_is_no_progress_bar():
+    table = "\n".join(f"/dev/sda{number} 100 {used} {used}% /mnt/{number}" for number, used in enumerate([40, 99, 12]))
+    assert condense(table, 4000) == table
+
+
+def test_a_gap_names_the_lines_to_ask_for():
+    lines = ["same"] * 50 + [f"row {number}\f" for number in range(51, 2000)]
+    before, first, last, after = re.search(
+        r"row (\d+)\f\n\[… lines (\d+)-(\d+) …\]\nrow (\d+)", condense("\n".join(lines), 1000)
+    ).groups()
+    assert (int(before) + 1, int(after) - 1) == (int(first), int(last))
