@@ -3,7 +3,6 @@
 import contextlib
 import secrets
 from collections.abc import Iterator
-from pathlib import Path
 
 from acp import RequestError
 from acp.schema import AllowedOutcome, RequestPermissionResponse
@@ -13,6 +12,7 @@ from nlpilot_tui.acp import cards
 from nlpilot_tui.acp.content import card_text
 from nlpilot_tui.acp.editor import Editor
 from nlpilot_tui.acp.updates import Updates
+from nlpilot_tui.agent.agent import Agent
 from nlpilot_tui.core.messages import Json
 from nlpilot_tui.core.questions import Answer, Approval, Choice, Confirmation, Decision, Entry, Question
 from nlpilot_tui.core.text import one_line, revealed
@@ -27,8 +27,8 @@ DECISIONS = {
 
 
 class Asker:
-    def __init__(self, editor: Editor, session_id: str, updates: Updates, root: Path) -> None:
-        self._editor, self._session_id, self._updates, self._root = editor, session_id, updates, root
+    def __init__(self, editor: Editor, session_id: str, updates: Updates, agent: Agent) -> None:
+        self._editor, self._session_id, self._updates, self._agent = editor, session_id, updates, agent
 
     async def ask(self, question: Question) -> Answer:
         """An editor that fails, or answers what was not offered, has said no."""
@@ -60,8 +60,10 @@ class Asker:
     async def _approve(self, approval: Approval) -> Decision | None:
         reason = f"Dangerous. {approval.reason}" if approval.dangerous else approval.reason
         texts = filter(None, [reason, approval.command, approval.detail])
-        changes = cards.diffs(approval.call, revealed(approval.diff_header + "".join(approval.hunks)), self._root)
-        card = {**self._updates.card_of(approval.call), "content": [*map(card_text, map(revealed, texts)), *changes]}
+        changes = cards.diffs(
+            approval.call, self._shown(approval.diff_header + "".join(approval.hunks)), self._agent.workspace.root
+        )
+        card = {**self._updates.card_of(approval.call), "content": [*map(card_text, map(self._shown, texts)), *changes]}
         if approval.dangerous:
             card["title"] = f"Dangerous: {card['title']}"
             buttons = [_button("no", "Reject", "reject_once"), _button("once", "Yes, despite the risk", "allow_once")]
@@ -117,13 +119,17 @@ class Asker:
     def _own_card(self, title: str, detail: str) -> Iterator[Json]:
         """A permission request has to be about a tool call, so a question gets a card that stands for one."""
         card_id = f"question_{secrets.token_hex(6)}"
-        content = [card_text(revealed(detail))] if detail else []
+        content = [card_text(self._shown(detail))] if detail else []
         card = {"toolCallId": card_id, "title": one_line(title, 1000), "kind": "other", "content": content}
         self._updates.add_card(card, "pending")
         try:
             yield card
         finally:
             self._updates.change_card(card_id, status="completed")
+
+    def _shown(self, text: str) -> str:
+        """Nothing may hide in what is approved, but editors store their chats, so keys stay out."""
+        return revealed(self._agent.redactor.keys(text))
 
     async def _request(self, card: Json, buttons: list[Json]) -> str:
         request = {"sessionId": self._session_id, "toolCall": {**card, "status": "pending"}, "options": buttons}

@@ -178,7 +178,7 @@ class Chat:
     async def _ask(self, asked: events.Asked) -> None:
         answer = None
         try:
-            answer = await Asker(self._editor, self.id, self._updates, self._root).ask(asked.question)
+            answer = await Asker(self._editor, self.id, self._updates, self.session.agent).ask(asked.question)
         finally:
             self._channel.answer(asked.id, answer)
 

@@ -5,7 +5,7 @@ import contextlib
 import signal
 import threading
 from types import FrameType
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from nlpilot_tui.acp.server import Server
 from nlpilot_tui.acp.wire import Wire
@@ -23,7 +23,7 @@ def serve(options: Options, source: BinaryIO, output: BinaryIO) -> int:
     return asyncio.run(_serve_until_signalled(options, source, output))
 
 
-async def serve_streams(options: Options, source: BinaryIO, output: BinaryIO, *stops: asyncio.Future[int]) -> None:
+async def serve_streams(options: Options, source: BinaryIO, output: BinaryIO, *stops: asyncio.Future[Any]) -> None:
     """Until either stream ends, or one of `stops` is done."""
     wire = Wire(output)
     server = Server(options, wire)
@@ -46,7 +46,7 @@ async def _serve_until_signalled(options: Options, source: BinaryIO, output: Bin
     signalled: asyncio.Future[int] = loop.create_future()
 
     def on_signal(number: int, _: FrameType | None) -> None:
-        loop.call_soon_threadsafe(lambda: signalled.done() or signalled.set_result(number))
+        loop.call_soon_threadsafe(lambda: None if signalled.done() else signalled.set_result(number))
 
     for number in ENDING_SIGNALS:
         signal.signal(number, on_signal)

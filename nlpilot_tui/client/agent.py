@@ -2,12 +2,12 @@
 
 import asyncio
 import itertools
-import os
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, Unpack
 
+from nlpilot_tui.client.launch import Command, Folder, StartOptions
 from nlpilot_tui.client.process import AgentError
 from nlpilot_tui.client.raw import PermissionRequest, RawClient
 from nlpilot_tui.client.snapshot import Json, Option, Request, Result, Snapshot
@@ -32,33 +32,10 @@ class AgentClient:
         raw.on("request_permission", self._on_request)
 
     @classmethod
-    async def start(
-        cls,
-        command: Sequence[str] | str | None = None,
-        cwd: str | os.PathLike[str] = ".",
-        *,
-        model: str | None = None,
-        mode: str | None = None,
-        resume: str | None = None,
-        mcp_servers: Sequence[Json] = (),
-        env: Mapping[str, str] | None = None,
-        start_timeout: float = 60,
-        idle_timeout: float | None = 600,
-    ) -> Self:
+    async def start(cls, command: Command = None, cwd: Folder = ".", **options: Unpack[StartOptions]) -> Self:
         """Start an agent, by default nlpilot, and open a session in `cwd`. Raises `AgentError`."""
-        raw = RawClient(
-            command,
-            cwd,
-            model=model,
-            mode=mode,
-            resume=resume,
-            mcp_servers=mcp_servers,
-            env=env,
-            start_timeout=start_timeout,
-            idle_timeout=idle_timeout,
-        )
-        client = cls(raw)
-        await raw.start()
+        client = cls(RawClient(command, cwd, **options))
+        await client.raw.start()
         return client
 
     async def __aenter__(self) -> Self:

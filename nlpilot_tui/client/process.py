@@ -45,7 +45,10 @@ class AgentProcess:
         with open(reader, "rb") as stdin:
             try:
                 argv = [os.path.abspath(program), *command[1:]]
-                self._process = Process(argv, self._hear, self._hear_stderr, cwd=cwd, env=env, stdin=stdin)
+                # Unguarded: if this program dies, the agent sees its input close and leaves.
+                self._process = Process(
+                    argv, self._hear, self._hear_stderr, cwd=cwd, env=env, stdin=stdin, guarded=False
+                )
             except OSError as error:
                 os.close(writer)
                 raise AgentError(f"{command[0]} could not be started in {cwd}: {error.strerror}.") from error

@@ -2,28 +2,26 @@
 
 import asyncio
 import contextlib
+import functools
 import inspect
 import logging
 import os
-import shlex
-import sys
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal, Self, overload
+from typing import Any, Literal, Self, Unpack, overload
 
 from acp import PROTOCOL_VERSION, RequestError
 from acp.connection import Connection
 
 from nlpilot_tui import __version__
+from nlpilot_tui.client.launch import Command, Folder, StartOptions, takes_model_flag, with_defaults, words_of
 from nlpilot_tui.client.process import AgentError, AgentProcess
 from nlpilot_tui.core.messages import Json
 
 logger = logging.getLogger(__name__)
 EVENTS = ("ready", "session_update", "request_permission", "stderr", "error", "exit")
-NLPILOT = (sys.executable, "-P", "-m", "nlpilot_tui", "acp")  # -P: a project's files must not shadow modules
-TAKES_MODEL_FLAG = ("nlpilot", "copilot")  # on a custom endpoint, these may need a model to start at all
 BANNER_SECONDS = 5
 CANCEL_SECONDS = 10
 Remove = Callable[[], None]
@@ -45,28 +43,15 @@ class PermissionRequest:
 class RawClient:
     """Add handlers with `on`, then `await start()` or use `async with`."""
 
-    def __init__(
-        self,
-        command: Sequence[str] | str | None = None,
-        cwd: str | os.PathLike[str] = ".",
-        *,
-        model: str | None = None,
-        mode: str | None = None,
-        resume: str | None = None,
-        mcp_servers: Sequence[Json] = (),
-        env: Mapping[str, str] | None = None,
-        start_timeout: float = 60,
-        idle_timeout: float | None = 600,
-    ) -> None:
-        self.command = (shlex.split(command) if isinstance(command, str) else list(command or ())) or list(NLPILOT)
+    def __init__(self, command: Command = None, cwd: Folder = ".", **options: Unpack[StartOptions]) -> None:
+        self._options = options = with_defaults(options)
+        self.command = words_of(command)
         self.cwd = Path(cwd).expanduser().absolute()
-        self.session_id = resume or ""
+        self.session_id = options["resume"] or ""
         self.agent: Json = {}  # the answer to `initialize`
         self.session: Json = {}  # the answer to `session/new` or `session/load`
         self.failure: AgentError | None = None  # why the agent is gone
-        self._model, self._mode, self._mcp_servers = model, mode, list(mcp_servers)
-        self._env = {**os.environ, **(env or {})}
-        self._start_timeout, self._idle_timeout = start_timeout, idle_timeout
+        self._idle_timeout = options["idle_timeout"]
         self._handlers: defaultdict[str, list[Callable[[Any], object]]] = defaultdict(list)
         self._tasks: set[asyncio.Future[Any]] = set()
         self._permissions: list[PermissionRequest] = []
@@ -106,18 +91,20 @@ class RawClient:
         """Start the agent and open a session. Raises `AgentError`, and then leaves no process."""
         if self._process or self.failure:
             raise AgentError("This client has been started before. Make a new one.")
-        by_flag = self._model and any(Path(word).name.startswith(TAKES_MODEL_FLAG) for word in self.command)
-        command = [*self.command, "--model", self._model] if by_flag and self._model else self.command
-        self._process = AgentProcess(command, self.cwd, self._env, lambda text: self._emit("stderr", text), self._junk)
+        model, mode, patience = self._options["model"], self._options["mode"], self._options["start_timeout"]
+        flags = ["--model", model] if model and takes_model_flag(self.command) else []
+        env = {**os.environ, **(self._options["env"] or {})}
+        on_stderr = functools.partial(self._emit, "stderr")
+        self._process = AgentProcess([*self.command, *flags], self.cwd, env, on_stderr, self._junk)
         self._connection = Connection(self._handle, self._process.lines)
         self._spawn(self._watch(self._process))
-        self._expect("start", self._start_timeout, f"The agent did not start a session in {self._start_timeout:g} s.")
+        self._expect("start", patience, f"The agent did not start a session in {patience:g} s.")
         try:
             await self._open_session()
-            if self._model and not by_flag:
-                await self.set_model(self._model)
-            if self._mode:
-                await self.set_mode(self._mode)
+            if model and not flags:
+                await self.set_model(model)
+            if mode:
+                await self.set_mode(mode)
         except BaseException:
             await self.close()
             raise
@@ -193,7 +180,7 @@ class RawClient:
         self._arrived("hello")
         if (version := self.agent.get("protocolVersion")) != PROTOCOL_VERSION:
             raise AgentError(f"The agent speaks version {version} of ACP, and this client {PROTOCOL_VERSION}.")
-        params = {"cwd": str(self.cwd), "mcpServers": self._mcp_servers}
+        params = {"cwd": str(self.cwd), "mcpServers": list(self._options["mcp_servers"])}
         if self.session_id:
             self.session = await self.request("session/load", {**params, "sessionId": self.session_id})
         else:

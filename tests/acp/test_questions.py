@@ -7,7 +7,7 @@ import pytest
 from nlpilot_tui.config.keys import names_with_keys
 from nlpilot_tui.policy.trust import is_trusted
 from tests.support.acp_editor import Refused
-from tests.support.harness import until
+from tests.support.harness import KEY, until
 from tests.support.mcp_server import stdio_entry
 from tests.support.model_server import Call, Reply
 
@@ -29,6 +29,14 @@ async def test_a_change_is_shown_first_and_always_is_remembered(connect, project
     assert kinds(asked) == ["allow_once", "allow_always", "allow_always", "reject_once"]
     assert asked["toolCall"]["content"][-1]["newText"] == "text\n"
     assert (project / "a").exists() and (project / "b").exists()
+
+
+async def test_a_key_beside_a_change_stays_out_of_the_request(connect, project):
+    (project / "a").write_text(f"{KEY}\none\n")
+    call = Call("edit", {"path": "a", "old_string": "one", "new_string": "two"})
+    editor = await connect(Reply(calls=[call]), Reply("Done."), answers=["once"])
+    await editor.prompt("Edit")
+    assert KEY not in json.dumps(editor.received) and (project / "a").read_text() == f"{KEY}\ntwo\n"
 
 
 def fail(_):

@@ -22,14 +22,18 @@ def steps():
     return [*(Reply("Next.", [call]) for call in calls), Reply("Done.")]
 
 
+def children_cpu():
+    return os.times().children_user + os.times().children_system
+
+
 async def follow(command, folder, prompt):
     """Read every update's whole text, as a careless program would."""
     async with await AgentClient.start(command, folder) as client:
-        began, cpu = time.perf_counter(), time.process_time()
+        cpu = time.process_time()
         turn = client.send(prompt)
         length = max([len(update.snapshot.text) async for update in turn.updates()])
         assert (await turn.done).result.stop_reason == "end_turn"
-        return length, len(turn.history()), time.perf_counter() - began, time.process_time() - cpu
+        return length, len(turn.history()), time.process_time() - cpu
 
 
 def step_ms(folder, over_acp):
@@ -53,7 +57,7 @@ def main(folder):
 
     print("\nThe library, with an agent that sends each delta alone\n  deltas  updates  CPU s  peak MB")
     for count in (25_000, 50_000, 100_000):
-        length, updates, _, cpu = asyncio.run(follow(acp_agent.command(), folder, f"deltas {count}"))
+        length, updates, cpu = asyncio.run(follow(acp_agent.command(), folder, f"deltas {count}"))
         assert length == 5 * count
         tracemalloc.start()
         asyncio.run(follow(acp_agent.command(), folder, f"deltas {count}"))
@@ -61,14 +65,17 @@ def main(folder):
         tracemalloc.stop()
         print(f"{count:8,} {updates:8,} {cpu:6.2f} {peak / 1e6:8.1f}")
 
-    print("\nFrom the model, through nlpilot, to the library\n  deltas  updates  seconds")
+    print("\nFrom the model, through nlpilot; its CPU seconds, start included\n  deltas  updates    ACP     -p")
     for count in (25_000, 50_000, 100_000):
         with ModelServer([Reply("word " * count, chunk=5)]) as server:
             # A window that holds the reply, or this would time its compaction.
-            command = [*NLPILOT, "acp", *model_flags(server), "--model=gpt-6.2-sol"]
-            length, updates, seconds, _ = asyncio.run(follow(command, folder, "Talk"))
-        assert length >= 5 * count
-        print(f"{count:8,} {updates:8,} {seconds:8.2f}")
+            flags = [*model_flags(server), "--model=gpt-6.2-sol"]
+            before = children_cpu()
+            length, updates, _ = asyncio.run(follow([*NLPILOT, "acp", *flags], folder, "Talk"))
+            between = children_cpu()
+            nlpilot("-p", "Talk", *flags, cwd=folder, check=True)
+        assert length == 5 * count
+        print(f"{count:8,} {updates:8,} {between - before:6.2f} {children_cpu() - between:6.2f}")
 
 
 if __name__ == "__main__":

@@ -105,7 +105,8 @@ async def test_the_library_drives_copilot_cli(request, serve, home, project, lau
     peer = peers.launch("copilot", server.url, project)
     env = peer.set_up(home)
     del env["COPILOT_MODEL"]
-    npx = ["npx", "--offline", "--prefix", str(peers.install("copilot").parent), "@github/copilot"]
+    (project / "node_modules").symlink_to(peers.install("copilot"))
+    npx = ["npx", "--offline", "copilot"]
     command = [*(npx if launcher == "npx" else peer.interactive[:1]), "--acp", "--no-auto-update"]
     async with await AgentClient.start(command, project, model="my-model", env=env) as client:
         turn = client.send("Make a file")
