@@ -61,7 +61,7 @@ class Completer:
 
     async def complete(self, typed: str) -> list[Completion]:
         """What the text before the cursor could become."""
-        if re.fullmatch(r"/[\w:-]*", typed):
+        if re.fullmatch(r"/[\w.:-]*", typed):
             return self._commands(typed[1:].lower())
         if mention := re.search(r"(?<!\S)@(\S*)\Z", typed[-500:]):
             return await self._mentions(len(typed) - len(mention[0]), mention[1])

@@ -27,11 +27,11 @@ class MessageQueue:
         self._set(*(each for each in self.waiting if each.id != number))
         return found
 
-    def take(self, *, only_steering: bool = False) -> list[UserMessage]:
-        taken = [each for each in self.waiting if each.steering or not only_steering]
+    def take(self) -> list[UserMessage]:
+        taken = [each.message for each in self.waiting]
         if taken:
-            self._set(*(each for each in self.waiting if each not in taken))
-        return [each.message for each in taken]
+            self._set()
+        return taken
 
     def _set(self, *waiting: Queued) -> None:
         self.waiting = waiting

@@ -30,7 +30,9 @@ async def help_(session: "Session", _: str) -> None:
         rows.append(
             (usage, each.summary) if len(usage) <= WIDEST_USAGE else (f"/{each.name}", f"{each.summary}: {usage}")
         )
-    rows += [("@path", "Attach a file or an image"), ("!command", "Run a shell command yourself")]
+    rows.append(("@path", "Attach a file or an image"))
+    if session.takes_shell_commands:
+        rows.append(("!command", "Run a shell command yourself"))
     session.show("Commands", columns(rows))
 
 
