@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from nlpilot_tui.client import AgentClient, AgentError, RawClient, process, raw
+from nlpilot_tui.client import AgentClient, AgentError, RawClient, Snapshot, process, raw
+from nlpilot_tui.client.turn import Progress
 from nlpilot_tui.core import json_lines
 from nlpilot_tui.workspace import process as processes
 from nlpilot_tui.workspace.groups import members
@@ -78,16 +79,24 @@ async def test_a_discarded_reply_leaves_the_text_but_not_earlier_snapshots():
     assert "Kept. Lost" in [update.snapshot.text for update in turn.history()]
 
 
-async def test_snapshots_share_their_text():
+async def test_deltas_that_arrive_together_lose_nothing():
     async with await AgentClient.start(command()) as client:
-        tracemalloc.start()
-        turn = client.send("deltas 5000")
-        lengths = [len(update.snapshot.text) async for update in turn.updates()]
-        kept = tracemalloc.get_traced_memory()[0]
-        tracemalloc.stop()
-    assert lengths == sorted(lengths) and turn.current().text == "word " * 5000
-    assert "".join(update.delta for update in turn.history()) == "word " * 5000
-    assert kept < 500_000 + 600 * len(lengths)
+        turn = client.send("deltas 2000")
+        deltas = [update.delta async for update in turn.updates()]
+    assert "".join(deltas) == turn.current().text == "word " * 2000
+
+
+async def test_snapshots_share_their_text():
+    progress, chunk = Progress(Snapshot("turn", "Talk")), {"type": "text", "text": "x" * 100}
+    tracemalloc.start()
+    for number in range(1, 1001):
+        progress.take({"sessionUpdate": "agent_message_chunk", "content": chunk})
+        progress.flush()
+        assert len(progress.snapshot.text) == 100 * number
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert len(progress.history[500].snapshot.text) == 50_000
+    assert kept < 5_000_000  # a copy in each would make 50 MB
 
 
 @posix
