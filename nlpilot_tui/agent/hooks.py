@@ -3,17 +3,34 @@
 import asyncio
 import contextlib
 import json
+import secrets
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from nlpilot_tui.config.hooks import Hook
+from nlpilot_tui.core.certificates import trusted_context
 from nlpilot_tui.core.errors import NlpilotError
-from nlpilot_tui.core.messages import Json
+from nlpilot_tui.core.messages import Json, ToolCall
+from nlpilot_tui.tools.bash import bash
 from nlpilot_tui.workspace.process import Finished, run, shell_argv
 
 if TYPE_CHECKING:
     from nlpilot_tui.agent.agent import Agent
 
 MOST_OUTPUT = 200_000
+UNAPPROVED = "It may run files that the model has changed unasked."
+
+
+async def approved(agent: "Agent", hook: Hook) -> Hook:
+    """The hook as the user allows it to run, judged like a command of the model's. Raises `Denied`."""
+    while True:
+        call = ToolCall(f"hook_{secrets.token_hex(4)}", bash.name, {"command": hook.command})
+        action = await bash.bind(agent.toolbox.context).prepare(call)
+        answer = await agent.gate.authorise(call, replace(action, detail=f"The {hook.event} hook. {UNAPPROVED}"))
+        if not isinstance(answer, str):
+            return hook
+        hook = replace(hook, command=answer)
 
 
 async def run_hook(agent: "Agent", hook: Hook, facts: Json) -> Finished:
@@ -48,7 +65,7 @@ async def _post(hook: Hook, payload: bytes) -> Finished:
     try:
         async with (
             asyncio.timeout(hook.timeout),
-            httpx2.AsyncClient(timeout=None) as client,
+            httpx2.AsyncClient(timeout=None, verify=trusted_context()) as client,
             client.stream("POST", hook.url, content=payload, headers=headers) as response,
         ):
             return Finished(int(not response.is_success), b"", f"HTTP {response.status_code}".encode())

@@ -105,3 +105,31 @@ async def test_polling_with_changing_results_and_asking_again_are_no_loops(start
     driver = await start(*[poll] * 8, Reply("Done."), *[call("list"), Reply("Done.")] * 7, mode="autopilot")
     assert {(await driver.send("go")).outcome for _ in range(8)} == {"finished"}
     assert "repeating" not in driver.said
+
+
+@posix
+async def test_one_undo_reverts_an_edit_with_what_its_checks_and_hooks_changed_elsewhere(start, project):
+    files = {"a.txt": "old", "b.txt": "old", "c.txt": "old"}
+    hooks = {"postToolUse": ["echo hook > c.txt"], "preTurn": ["true"], "postTurn": ["true"]}
+    write(project, {**files, ".nlpilot/hooks.json": hooks})
+    edit = call("edit", path="a.txt", old_string="old", new_string="new")
+    checks = ["echo check | tee b.txt made.txt >> a.txt"]
+    driver = await start(edit, Reply("Done."), checks=checks, mode="autopilot", answers=[True], options={"trust": True})
+    await driver.send("go")
+    changed = {path.name: path.read_text() for path in project.glob("*.txt")}
+    assert changed == {"a.txt": "newcheck\n", "b.txt": "check\n", "c.txt": "hook\n", "made.txt": "check\n"}
+    await driver.send("/undo")
+    assert {path.name: path.read_text() for path in project.glob("*.txt")} == files
+    assert "changed nothing" not in driver.said
+    await driver.send("/redo")
+    assert {path.name: path.read_text() for path in project.glob("*.txt")} == changed
+
+
+@posix
+@pytest.mark.parametrize("together", [True, False])
+async def test_polling_with_a_pause_is_no_loop_even_without_news(start, monkeypatch, together):
+    monkeypatch.setattr("nlpilot_tui.agent.features.loop_guard.WAITING_SECONDS", 0.01)
+    pause, look = call("bash", command="sleep 0.02"), call("view", path="not-yet")
+    step = [Reply(calls=[*pause.calls, *look.calls])] if together else [pause, look]
+    driver = await start(*step * 7, Reply("Done."), mode="autopilot")
+    assert (await driver.send("go")).outcome == "finished" and "repeating" not in driver.said

@@ -5,6 +5,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from nlpilot_tui.config.hooks import PROJECT_FILES, Hook, load_hooks
+from nlpilot_tui.core.questions import Decision
 from nlpilot_tui.policy.trust import TRUSTED_FILES
 from nlpilot_tui.workspace.sandbox import sandbox_problem
 from tests.support.custom import call, posix, write
@@ -124,3 +125,27 @@ async def test_an_http_hook_gets_the_event_and_its_failure_is_reported(start, pr
     assert (
         [body["event"] for body in bodies] == ["postTurn"] and "HTTP 503" in driver.said and "token" not in driver.said
     )
+
+
+@posix
+async def test_a_formatter_that_runs_after_the_turn_does_not_keep_the_edit_from_being_undone(start, project):
+    write(project, {".nlpilot/hooks.json": {"postTurn": ["echo formatted | tee -a a.txt > b.txt"]}})
+    script = [call("create", path="a.txt", content="a"), Reply("Done.")]
+    driver = await start(*script, options=TRUST, mode="autopilot", answers=[True])
+    await driver.send("go")
+    await driver.send("/undo")
+    assert (project / "a.txt").read_text() == "a" and not (project / "b.txt").exists()
+    await driver.send("/undo")
+    assert not (project / "a.txt").exists()
+
+
+@posix
+@pytest.mark.parametrize("allow", [False, True])
+async def test_without_a_sandbox_a_hook_asks_once_the_model_has_edited_unasked(start, project, monkeypatch, allow):
+    monkeypatch.setattr("nlpilot_tui.workspace.sandbox.sandbox_program", lambda: None)
+    write(project, {".nlpilot/hooks.json": {"preToolUse": ["sh guard.sh"]}, "guard.sh": "true"})
+    script = [call("edit", path="guard.sh", old_string="true", new_string="touch ran"), call("list"), Reply("Done.")]
+    driver = await start(*script, options=TRUST, mode="sandbox", answers=[Decision(allow)])
+    await driver.send("go")
+    assert [question.command for question in driver.questions] == ["sh guard.sh"]
+    assert (project / "ran").exists() == allow and driver.results[1].status == ("ok" if allow else "denied")

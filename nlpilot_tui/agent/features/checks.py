@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from nlpilot_tui.agent.feature import Feature, RunTool, Step
+from nlpilot_tui.agent.features.undo import Undo
 from nlpilot_tui.agent.outputs import shorten
 from nlpilot_tui.core.errors import Denied, ToolError
 from nlpilot_tui.core.messages import ToolCall
@@ -26,8 +27,9 @@ class Checks(Feature):
         notes = []
         if fault := await new_fault(change, self.agent.workspace):
             notes.append(f"[New syntax error, line {fault.line}: {one_line(fault.message, 200)}]")
-        for number, command in enumerate(self.agent.settings.checks):
-            notes.append(await self._check(step.call, number, command, change))
+        if checks := self.agent.settings.checks:
+            async with self.agent.feature(Undo).aside("checks", step.call.id):  # a formatter may change other files
+                notes += [await self._check(step.call, number, each, change) for number, each in enumerate(checks)]
         return replace(output, text="\n".join([output.text, *notes]))
 
     async def _check(self, edit: ToolCall, number: int, command: str, change: FileChange) -> str:

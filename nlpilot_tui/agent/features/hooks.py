@@ -1,6 +1,7 @@
 """Run the user's and the trusted project's hooks around sessions, turns and tool calls."""
 
 import asyncio
+import contextlib
 import re
 from collections.abc import Sequence
 from urllib.parse import urlsplit
@@ -10,6 +11,7 @@ from msgspec.structs import replace
 from nlpilot_tui.agent.condense import condense
 from nlpilot_tui.agent.feature import Feature, RunTool, Step
 from nlpilot_tui.agent.features.custom_files import CustomFiles
+from nlpilot_tui.agent.features.undo import Undo
 from nlpilot_tui.config.hooks import Hook, load_hooks
 from nlpilot_tui.core.errors import Denied, Outcome, ToolError
 from nlpilot_tui.core.events import Level, Notice
@@ -26,6 +28,8 @@ class Hooks(Feature):
     subagents = "shared"
     _hooks: Sequence[Hook] = ()
     _session = ""
+    _has_changed = False  # the model has changed something, so there is something to undo
+    _exposed = False  # it has edited files unasked, and no sandbox holds what they run
     _starting: asyncio.Task[None] | None = None
 
     async def start(self) -> None:
@@ -44,7 +48,8 @@ class Hooks(Feature):
     async def before_turn(self, message: UserMessage) -> UserMessage:
         if self._starting:
             await asyncio.wait([self._starting])
-        await self._fire("preTurn", prompt=message.text)
+        async with self._undoable("preTurn"):
+            await self._fire("preTurn", prompt=message.text)
         return message
 
     async def screen_call(self, call: ToolCall, action: Action) -> None:
@@ -54,30 +59,44 @@ class Hooks(Feature):
     async def around_tool(self, step: Step, proceed: RunTool) -> Output:
         if not self._hooks:
             return await proceed()
+        gate = self.agent.gate
+        self._has_changed |= not step.grant.read_only
+        self._exposed |= bool(step.grant.change) and gate.mode == "sandbox" and not await gate.sandboxes()
         try:
             output = await proceed()
         except ToolError as error:
-            if objection := await self._after(step.call, Output(str(error), failed=True)):
+            if objection := await self._after(step, Output(str(error), failed=True)):
                 raise type(error)(f"{error}{objection}") from error
             raise
-        return replace(output, text=output.text + await self._after(step.call, output))
+        return replace(output, text=output.text + await self._after(step, output))
 
     async def after_turn(self, outcome: Outcome) -> None:
         if outcome != "cancelled":
-            await self._fire("postTurn", outcome=outcome)
+            async with self._undoable("postTurn"):
+                await self._fire("postTurn", outcome=outcome)
 
-    async def _after(self, call: ToolCall, output: Output) -> str:
-        said = await self._fire(
-            "postToolUse", tool=call.name, arguments=call.args, result=output.text, failed=output.failed
-        )
+    async def _after(self, step: Step, output: Output) -> str:
+        call = step.call
+        # A command's own undo cover takes in its hooks; an edit's is for one file.
+        async with self._undoable("postToolUse", call) if step.grant.change else contextlib.nullcontext():
+            said = await self._fire(
+                "postToolUse", tool=call.name, arguments=call.args, result=output.text, failed=output.failed
+            )
         return said and f"\n[A hook says]\n{said}"
+
+    def _undoable(self, event: str, call: ToolCall | None = None) -> contextlib.AbstractAsyncContextManager[object]:
+        if self._has_changed and any(hook.command for hook in self._due(event, call.name if call else "")):
+            return self.agent.feature(Undo).aside(f"{event} hook", call.id if call else "")
+        return contextlib.nullcontext()
+
+    def _due(self, event: str, tool: str) -> list[Hook]:
+        hooks = (hook for hook in self._hooks if hook.event == event)
+        return [hook for hook in hooks if not tool or re.search(hook.match, tool, re.IGNORECASE)]
 
     async def _fire(self, event: str, **facts: object) -> str:
         """Run the event's hooks in order. Returns what they have for the model; a veto skips the rest."""
-        tool, objections = str(facts.get("tool", "")), []
-        for hook in self._hooks:
-            if hook.event != event or (tool and not re.search(hook.match, tool, re.IGNORECASE)):
-                continue
+        objections = []
+        for hook in self._due(event, str(facts.get("tool", ""))):
             if objection := await self._run(hook, facts):
                 objections.append(objection)
                 if event == "preToolUse":
@@ -85,14 +104,20 @@ class Hooks(Feature):
         return "\n".join(objections)
 
     async def _run(self, hook: Hook, facts: dict[str, object]) -> str:
-        from nlpilot_tui.agent.hooks import run_hook
+        from nlpilot_tui.agent.hooks import approved, run_hook
 
+        # The path of a webhook is often its password.
+        name = f"The {hook.event} hook `{one_line(hook.command, 60) or urlsplit(hook.url).hostname}`"
+        if self._exposed and hook.command and not hook.own and self.agent.gate.mode == "sandbox":
+            try:
+                hook = await approved(self.agent, hook)
+            except Denied as refusal:
+                self._say(f"{name} did not run. {refusal}", "warning")
+                return f"{name} must check it, and was not approved." if hook.event == "preToolUse" else ""
         done = await run_hook(self.agent, hook, facts)
         if done.code == OBJECTS and "tool" in facts:
             said = done.errors.strip() or done.text.strip() or "It gave no reason."
             return condense(self.agent.redactor.keys(said), self.agent.settings.log_chars)
-        # The path of a webhook is often its password.
-        name = f"The {hook.event} hook `{one_line(hook.command, 60) or urlsplit(hook.url).hostname}`"
         if done.timed_out:
             self._say(f"{name} was ended after {hook.timeout:g} s. Raise its `timeout`.", "warning")
         elif done.code:

@@ -14,8 +14,12 @@ if TYPE_CHECKING:
 
 LONGEST_CYCLE = 12  # steps
 WARN_AT, STOP_AT = 3, 6  # times that one step is taken, with nothing new in between
-WAITING_SECONDS = 5
-WARNING = "You are repeating the same calls and getting the same results. Change your approach, or stop and say why."
+WAITING_SECONDS = 0.5
+WARNING = (
+    "You are repeating the same calls and getting the same results. Change your approach, or stop and say why. "
+    "If you are waiting for something, sleep between polls."
+)
+_WAITS = re.compile(r"(?<![\w/.])(?:sleep|wait|watch|poll)(?![\w/.])|^job |__\S*(?:sleep|wait|watch|poll)", re.I)
 _TIMING = re.compile(r"\.\d+ ?m?s\b")  # a test run that fails 0.01 s sooner has not got any further
 
 
@@ -34,7 +38,8 @@ class LoopGuard(Feature):
         return message
 
     async def around_request(self, proceed: AskModel) -> AssistantMessage:
-        if results := self._results():
+        # Patient polling is no loop, even while there is nothing new to see.
+        if (results := self._results()) and not any(map(_waited, results)):
             self._judge(results)
         else:
             self._recent.clear()
@@ -55,8 +60,6 @@ class LoopGuard(Feature):
         return results
 
     def _judge(self, results: list[ToolResult]) -> None:
-        if all(map(_waited, results)):
-            return
         calls = sorted(repr((call.name, sorted(call.args.items()))) for call in self._calls)
         step = hash((*calls, frozenset(map(_gist, results))))
         if step in self._recent:
@@ -75,8 +78,7 @@ class LoopGuard(Feature):
 
 
 def _waited(result: ToolResult) -> bool:
-    """Patient polling is no loop, even while there is nothing new to see."""
-    return result.seconds >= WAITING_SECONDS and (result.name == "job" or "sleep" in result.title.lower())
+    return result.seconds >= WAITING_SECONDS and bool(_WAITS.search(f"{result.name} {result.title}"))
 
 
 def _gist(result: ToolResult) -> int:

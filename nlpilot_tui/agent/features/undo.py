@@ -68,11 +68,19 @@ class Undo(Feature):
         title = self.agent.redactor.stored(command or f"{step.call.name} {step.action.title}")
         in_background = step.call.args.get("background") or re.search(r"(?<![&>|<])&(?![&>])", command)
         notes = [note for note, due in ((JOB, in_background), (GIT, re.search(r"(?<![\w.])git\s", command))) if due]
-        call = Call(self.agent.conversation.id, title.encode(errors="replace").decode(), tuple(notes))
+        session = self.agent.conversation.id
+        call = Call(session, title.encode(errors="replace").decode(), tuple(notes), group=session + step.call.id)
         async with self.cover.around(call, step.grant.change) as bracket:
             output = await proceed()
             bracket.succeeded = not output.failed
             return output
+
+    def aside(self, title: str, call_id: str = "") -> contextlib.AbstractAsyncContextManager[object]:
+        """Cover what hooks or checks change. With a call's id, that is undone along with the call."""
+        from nlpilot_tui.workspace.undo.journal import Call
+
+        session = self.agent.conversation.id
+        return self.cover.around(Call(session, title, aside=True, group=call_id and session + call_id))
 
     async def close(self) -> None:
         if "cover" in vars(self):

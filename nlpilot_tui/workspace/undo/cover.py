@@ -72,7 +72,7 @@ class Cover:
                 return ()
             bracket.number, gaps = history.journal.begin_command(call, stop)
             self._seeded |= not stop.is_set()
-            return gaps
+            return () if call.aside else gaps
 
         def finish(history: History) -> tuple[str, ...]:
             history.journal.finish(bracket.number, succeeded=bracket.succeeded)

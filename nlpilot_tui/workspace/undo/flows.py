@@ -31,11 +31,12 @@ async def undo(cover: Cover, channel: Channel, session: str = "") -> str:
     passed = [f"{title_of(idle)} changed nothing that undo covers.", *_notes(idle)] if idle else []
     if len(idle) == len(steps):
         raise NlpilotError("\n".join(["There is nothing to undo.", *passed]))
-    step = steps[0]
-    unsure = not step.call.exact or await cover.run(lambda history: history.is_in_use_elsewhere(step))
-    if unsure and not await confirm(channel, f"Undo {title_of([step])}?", [step]):
+    taken = [step for step in steps if step.size]
+    exact = all(step.call.exact for step in taken)
+    unsure = not exact or await cover.run(lambda history: history.is_in_use_elsewhere(taken[0]))
+    if unsure and not await confirm(channel, f"Undo {title_of(taken)}?", taken):
         return DECLINED
-    return (await move(cover, [step], session, back=True)).or_raise(*passed)
+    return (await move(cover, taken, session, back=True)).or_raise(*passed)
 
 
 async def redo(cover: Cover, session: str = "") -> str:

@@ -37,14 +37,20 @@ class History:
         return bool(self._db.execute("SELECT 1 FROM steps WHERE session = ? AND size", (session,)).fetchone())
 
     def latest(self, session: str) -> list[Step]:
-        """The newest standing step that changed something, then the ones after it that changed nothing.
+        """The newest standing step that changed something, with its group, then the ones after it that changed nothing.
 
         A session that has changed nothing, such as one that has just started, reaches the whole project's steps.
         """
         self.journal.recover()
         scope = self._scope(session)
         newest = "SELECT coalesce(max(id), 0) FROM steps WHERE undone = 0 AND size AND ?1 IN ('', session)"
-        return self._steps(f"undone = 0 AND ?1 IN ('', session) AND id >= ({newest})", scope)
+        steps = self._steps(f"undone = 0 AND ?1 IN ('', session) AND id >= ({newest})", scope)
+        while steps and (group := steps[0].call.group):
+            earlier = self._steps(f"id = ({newest} AND id < ?2)", scope, steps[0].id)
+            if not earlier or earlier[0].call.group != group:
+                break
+            steps[:0] = earlier
+        return steps
 
     def last_undone(self, session: str) -> list[Step]:
         scope = self._scope(session)

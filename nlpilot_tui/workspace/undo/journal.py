@@ -38,6 +38,8 @@ class Call(Frozen, frozen=True):
     owner: str = ""  # the instance that ran it
     exact: bool = False  # its changes are known to be its own, so undoing it needs no confirmation
     claims: tuple[Change, ...] = ()  # while a file tool runs: its file, then the folders that it will create
+    aside: bool = False  # a hook or a check, which is recorded only if it changes something
+    group: str = ""  # the same for an edit, its checks and its hooks, which are undone together
 
 
 decode_call = msgspec.msgpack.Decoder(Call).decode
@@ -141,7 +143,7 @@ class Journal:
                 self._add_changes(step_of(number, running[number]), running[number].session, changes)
 
         whole = Snapshot(self.store, limits or self.limits, report, stop or threading.Event()).take(self._tops)
-        if call := self._running().get(finishing):
+        if (call := self._running().get(finishing)) and not call.aside:
             # Even if it changed nothing, so that undo can say what it passes over.
             notes = call.notes if whole else tuple(dict.fromkeys([*call.notes, TOO_LARGE]))
             step = step_of(finishing, call)
