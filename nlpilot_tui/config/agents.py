@@ -38,10 +38,10 @@ def load_agents(sources: Sources) -> dict[str, AgentFile]:
     """By lower-case name."""
     agents: dict[str, AgentFile] = {}
     for _, document in sources.documents("agents"):
-        if not document.fields and re.match(r"\s*---.*?^\W*tools\W*:", document.body, re.S | re.M | re.I):
+        if not document.fields and (line := _stray_front_matter(document.body)):
             # Taken as prose, it would have every tool.
-            advice = "Start each of its lines with a field, as in `tools: view`."
-            sources.warn(f"{document.path}, line 2: the front matter cannot be read. {advice}")
+            advice = "Put it at the very top, and start each of its lines with a field, as in `tools: view`."
+            sources.warn(f"{document.path}, line {line}: the front matter cannot be read. {advice}")
             continue
         name = document.name(document.path.stem)
         tools = _tools(document, "tools", "allowedtools")
@@ -59,6 +59,14 @@ def find_agent(agents: dict[str, AgentFile], name: str) -> AgentFile:
     raise ConfigError(f"There is no agent {name!r}. {advice}")
 
 
+def _stray_front_matter(text: str) -> int:
+    """The line after its dashes, if it limits the tools; else 0."""
+    opening = re.search(r"^[ \t]*---", text, re.M)
+    if opening and re.search(r"^[^\w\n]*[\w-]*tools[^\w\n]*:", text[opening.end() :], re.M | re.I):
+        return text.count("\n", 0, opening.end()) + 2
+    return 0
+
+
 def _tools(document: Document, *names: str) -> tuple[str, ...] | None:
     listed = next((value for key, value in document.fields.items() if re.sub("[-_]", "", key) in names), "")
     if listed == "":
@@ -71,6 +79,6 @@ def _tools(document: Document, *names: str) -> tuple[str, ...] | None:
 
 def _our_name(name: str) -> str:
     if name.startswith("mcp__"):
-        name = name.removeprefix("mcp__")
+        name = name.removeprefix("mcp__").replace(".", "_")
         return name if "__" in name else f"{name}__*"
     return name if "__" in name else OUR_NAMES.get(name.lower(), name.lower())

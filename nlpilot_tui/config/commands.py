@@ -4,20 +4,37 @@ import re
 
 from nlpilot_tui.config.sources import Document, Sources
 
-_PLACEHOLDER = r"\$(ARGUMENTS\b|[1-9](?![\d]|[.,]\d))"
+_NAMED = r"\$ARGUMENTS\b(?:\[(\d{1,3})\])?"
+_NUMBERED = r"\$(\d)(?!\d|[.,]\d)"
 
 
 def load_commands(sources: Sources) -> dict[str, Document]:
     """By lower-case name; `git/commit.md` is `git:commit`."""
     commands: dict[str, Document] = {}
     for place, document in sources.documents("commands"):
-        commands.setdefault(re.sub(r"[^\w:-]", "-", place[:-3].replace("/", ":")).lower(), document)
+        commands.setdefault(re.sub(r"[^\w:.-]", "-", place[:-3].replace("/", ":")).lower(), document)
     return commands
 
 
 def fill(template: str, arguments: str) -> str:
-    """The prompt with `$ARGUMENTS` and `$1` to `$9` filled in. Arguments that have no place follow it."""
-    quoted = re.findall(r"""(?:"([^"]*)"|'([^']*)')(?!\S)|(\S+)""", arguments)
-    values = {"ARGUMENTS": arguments, **{str(place): "".join(word) for place, word in enumerate(quoted, 1)}}
-    text, places = re.subn(_PLACEHOLDER, lambda found: values.get(found[1], ""), template.strip())
-    return text if places else f"{text}\n\n{arguments}".strip()
+    """The prompt with its placeholders filled in. If none takes an argument, the arguments follow it."""
+    template = template.strip()
+    text = substituted(template, arguments, numbered=True)
+    return f"{text}\n\n{arguments}".strip() if text == template else text
+
+
+def substituted(template: str, arguments: str, *, numbered: bool = False) -> str:
+    """`$ARGUMENTS[0]` is the first word, as is `$1`, or `$0` in a text that has it.
+
+    A number without a word stays as it is, since it may belong to a shell snippet.
+    """
+    words = ["".join(word) for word in re.findall(r"""(?:"([^"]*)"|'([^']*)')(?!\S)|(\S+)""", arguments)]
+    first = 0 if "0" in re.findall(_NUMBERED, template) else 1
+
+    def value(found: re.Match[str]) -> str:
+        if found.lastindex is None:
+            return arguments
+        place = int(found[1]) if found[1] else int(found[2]) - first
+        return words[place] if place < len(words) else found[0]
+
+    return re.sub(f"{_NAMED}|{_NUMBERED}" if numbered else _NAMED, value, template)

@@ -12,7 +12,8 @@ USERS_OWN = ("instructions.md", "AGENTS.md")
 NESTED = ("AGENTS.md", "CLAUDE.md")
 STANDING = (
     *(".github/copilot-instructions.md", ".clai/context.md", "NEXEL.md", "INSTRUCTIONS.md"),
-    *(".claude/CLAUDE.md", "CLAUDE.md", "claude.md", "AGENTS.md", "agents.md", ".nlpilot/instructions.md"),
+    *(".claude/CLAUDE.md", "CLAUDE.md", "claude.md", "CLAUDE.local.md", "AGENTS.md", "agents.md"),
+    ".nlpilot/instructions.md",
 )
 
 
@@ -32,15 +33,15 @@ def nested_instructions(sources: Sources, folder: str) -> list[Document]:
 def _in_folder(sources: Sources, folder: str, names: tuple[str, ...]) -> Iterator[Document]:
     for name in names:
         if os.path.exists(path := os.path.join(folder, name)) and (document := sources.read(Path(path))):
-            yield from _with_imports(sources, document) if name.lower().endswith("claude.md") else [document]
+            yield from _with_imports(sources, document) if "claude" in name.lower() else [document]
 
 
 def _with_imports(sources: Sources, first: Document) -> list[Document]:
     """In CLAUDE.md, `@docs/style.md` outside code brings in that file."""
     documents, seen = [first], {os.path.realpath(first.path)}
     for document in documents:
-        for name in re.findall(r"(?<!\S)@([\w./-]*\w)", re.sub(r"(?s:```.*?```)|`[^`\n]*`", "", document.body)):
-            path = os.path.realpath(document.path.parent / name)
+        for name in re.findall(r"(?<!\S)@(~?[\w./-]*\w)", re.sub(r"(?s:```.*?```)|`[^`\n]*`", "", document.body)):
+            path = os.path.realpath(document.path.parent / os.path.expanduser(name))
             if path not in seen and os.path.isfile(path):
                 seen.add(path)
                 documents += filter(None, [sources.read(Path(path))])

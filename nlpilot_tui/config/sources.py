@@ -11,6 +11,7 @@ from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.messages import Frozen, Json
 
 DEEPEST = 4
+ABOUT_THE_FOLDER = ("CLAUDE.md", "AGENTS.md")
 
 
 class Document(Frozen, frozen=True):
@@ -29,7 +30,9 @@ class Document(Frozen, frozen=True):
 
     @property
     def description(self) -> str:
-        return self.text("description") or self.body.strip().partition("\n")[0].lstrip("# ")
+        """Without the sample dialogues that generated agents carry."""
+        written = re.split(r"(?:\\n|\s)*+(?:Examples?:(?:\\n|\s)*+)?<example>", self.text("description")[:5000])[0]
+        return written or self.body.strip().partition("\n")[0].lstrip("# ")
 
 
 class Sources:
@@ -84,7 +87,7 @@ class Sources:
             return
         # All else in a skill's folder belongs to that skill.
         for name in [each for each in names if depth > 1 and is_skill_file(each)] or names:
-            if name.startswith(".") or name.lower() == "readme.md":
+            if name.startswith(".") or name.lower() == "readme.md" or name in ABOUT_THE_FOLDER:
                 continue
             if name.lower().endswith(".md"):
                 yield name

@@ -30,10 +30,12 @@ def test_an_agent_reads_the_same_however_it_is_typed(project, tools):
     assert (agent.description, agent.instructions) == ("Use when: it's hard", "Read.")
 
 
-def test_an_agent_whose_tools_cannot_be_read_does_not_get_them_all(project):
-    write(project, {".nlpilot/agents/a.md": "---\nmy reader\ntools: view\n---\nRead."})
+@pytest.mark.parametrize(("top", "line"), [("---\nmy reader", 2), ("<!-- generated -->\n\n---", 4)])
+def test_an_agent_whose_tools_cannot_be_read_does_not_get_them_all(project, top, line):
+    write(project, {".nlpilot/agents/a.md": f"{top}\ntools: view\n---\nRead.", ".claude/agents/CLAUDE.md": "Notes."})
     problems = []
-    assert load_agents(Sources((project,), lambda _: False, problems.append)) == {} and "a.md, line 2" in problems[0]
+    assert load_agents(Sources((project,), lambda _: False, problems.append)) == {}
+    assert f"a.md, line {line}" in problems[0]
 
 
 async def test_an_agent_has_only_its_tools_and_its_model_until_it_is_put_off(start, project):
@@ -108,7 +110,9 @@ async def test_a_late_skill_arrives_without_changing_the_prompt(start, project):
     ("template", "arguments", "prompt"),
     [
         ("Fix $ARGUMENTS.", "a $1 \\1", "Fix a $1 \\1."),
-        ("$2 then $1$3", "'a b' it's", "it's then a b"),
+        ("$2 then $1$3", "'a b' it's", "it's then a b$3"),
+        ("$0, $1 and $ARGUMENTS[1]", "a b", "a, b and b"),
+        ("Use awk '{print $2}'.", "now", "Use awk '{print $2}'.\n\nnow"),
         ("Costs $10 or $1.50.", "now", "Costs $10 or $1.50.\n\nnow"),
     ],
 )
@@ -125,6 +129,9 @@ async def test_command_files_are_slash_commands_that_run_and_leak_nothing(start,
     await driver.send("/git:fix 12")
     text = sent(driver.server.requests[0])
     assert "Fix 12" in text and "Attached." in text and "LEAK" not in text and not (project / "ran").exists()
+    write(project, {".claude/commands/kit.plan.md": "Plan $ARGUMENTS."})
+    await driver.send("/kit.plan it")
+    assert "Plan it." in sent(driver.server.requests[1])
     commands = driver.session.commands()
     assert [each.argument for each in commands if each.name == "git:fix"] == ["[issue]"]
     assert sum(each.name == "help" for each in commands) == 1
@@ -150,3 +157,46 @@ async def test_init_applies_at_once_and_trusts_nothing_of_a_strangers(start, pro
     await driver.send("hi")
     assert "Follow the style" in system(driver.server.requests[-1]) and "skill" in driver.server.requests[-1].tools
     assert not (await start(interactive=False)).session.agent.services.trusted
+
+
+async def test_a_resumed_session_is_still_its_agent_or_stops_if_that_is_gone(start, project):
+    write(project, {".claude/agents/reader.md": READER})
+
+    async def resumed(*prompts, **settings):
+        driver = await start(options={"continue_latest": True}, **settings)
+        ends = [await driver.send(prompt) for prompt in prompts]
+        await driver.session.close()
+        return ends[-1].error or "bash" in driver.server.requests[-1].tools
+
+    assert await resumed("one", agent="reader") is False
+    assert await resumed("two") is False
+    (project / ".claude/agents/reader.md").unlink()
+    assert "agent reader, which is gone" in await resumed("three")
+    assert await resumed("/agent", "four") is True
+    assert await resumed("five") is True
+
+
+@pytest.mark.parametrize(
+    ("protocol", "written", "used"),
+    [
+        ("chat", "claude-sonnet-4-5", "scripted"),
+        ("chat", "Claude Opus 4", "scripted"),
+        ("anthropic", "claude-haiku-4-5", "claude-haiku-4-5"),
+    ],
+)
+async def test_a_claude_model_is_asked_for_only_where_there_is_one(start, project, protocol, written, used):
+    write(project, {".claude/agents/a.md": f"---\nmodel: {written}\n---\nA."})
+    driver = await start(call("delegate", task="t", agent="a"), Reply("Done."), protocol=protocol)
+    await driver.send("go")
+    assert driver.server.requests[1].body["model"] == used
+
+
+async def test_many_long_descriptions_share_a_budget_and_short_ones_stay_whole(start, project):
+    descriptions = {**{f"long{n}": "Word " * 150 for n in range(39)}, "short": "Brief " * 20 + "end."}
+    write(project, {f".claude/skills/{n}/SKILL.md": f"---\ndescription: {d}\n---\nA." for n, d in descriptions.items()})
+    write(project, {".claude/agents/a.md": "---\ndescription: Reviews. Examples:\\n\\n<example>Hi</example>\n---\nA."})
+    driver = await start()
+    await driver.send("go")
+    prompt = system(driver.server.requests[0])
+    assert len(prompt) < 8000 and all(f"- {name}: " in prompt for name in descriptions)
+    assert descriptions["short"] in prompt and "- a: Reviews.\n" in prompt + "\n"

@@ -1,14 +1,17 @@
 """Named agents: take one on, and keep its calls within what its file allows."""
 
 import functools
+import re
 from typing import TYPE_CHECKING
 
 from nlpilot_tui.agent.feature import Feature
 from nlpilot_tui.agent.features.custom_files import CustomFiles, sources_of
+from nlpilot_tui.agent.models import GIVEN_TODAY, Models
 from nlpilot_tui.config.agents import AgentFile, find_agent, load_agents
 from nlpilot_tui.core.channel import Channel
-from nlpilot_tui.core.errors import Denied
+from nlpilot_tui.core.errors import ConfigError, Denied
 from nlpilot_tui.core.messages import ToolCall, UserMessage
+from nlpilot_tui.core.records import Pinned
 from nlpilot_tui.core.tool import Action
 from nlpilot_tui.policy.rules import Request, allows, denying, parse_rules
 from nlpilot_tui.workspace.workspace import Workspace
@@ -16,10 +19,21 @@ from nlpilot_tui.workspace.workspace import Workspace
 if TYPE_CHECKING:
     from nlpilot_tui.agent.agent import Persona
 
+RECORD = "agent"
+
 
 def require_agent(name: str, workspace: Workspace, channel: Channel) -> None:
     """Raises `ConfigError`: without the agent, the session would have more tools than the user meant it to."""
     find_agent(load_agents(sources_of(workspace, channel)), name)
+
+
+def model_for(wanted: str, models: Models) -> str:
+    """Files written for Claude name its models. Where those are not on offer, the family stands for a tier."""
+    family = re.match(r"(claude[- ].*?)?(haiku|sonnet|opus)", wanted.lower())
+    if not family:
+        return wanted
+    on_offer = "claude" in models.model.lower() and ("/" in models.model) == ("/" in wanted)
+    return wanted if wanted.startswith("claude-") and on_offer else family[2]
 
 
 def persona_of(file: AgentFile | None) -> "Persona":
@@ -39,6 +53,7 @@ class Agents(Feature):
     _wanted_model = ""
     _displaced: tuple[str, str, bool] | None = None  # the provider, the model and whether it was pinned
     _pinned_model = ""
+    _lost = ""  # the agent of a resumed session, whose file is gone
 
     @functools.cached_property
     def known(self) -> dict[str, AgentFile]:
@@ -50,8 +65,14 @@ class Agents(Feature):
 
     async def start(self) -> None:
         agent = self.agent
-        if agent.settings.agent and not agent.parent:
+        self._conversation = agent.conversation
+        if not agent.parent and not self._resume() and agent.settings.agent:
             self.select(find_agent(self.known, agent.settings.agent), with_model=not agent.models.pinned)
+
+    def conversation_changed(self) -> None:
+        if self._conversation is not self.agent.conversation:  # a rewind leaves the user's choice alone
+            self._conversation, self._lost = self.agent.conversation, ""
+            self._resume()
 
     def select(self, file: AgentFile | None, *, with_model: bool = True) -> None:
         """Become that agent or, for None, the default one, on the model from before."""
@@ -60,15 +81,20 @@ class Agents(Feature):
             _, models.model, models.pinned = self._displaced
         if file != self.file:
             self.agent.adopt(persona_of(file))
-        self.file, self._displaced = file, None
+        self.file, self._displaced, self._lost = file, None, ""
         self._wanted_model = file.model if file and with_model else ""
         self._pin()
+        self._record()
 
     def labels(self) -> dict[str, str]:
         return {"agent": self.file.name} if self.file else {}
 
     async def before_turn(self, message: UserMessage) -> UserMessage:
+        if self._lost:
+            advice = "Put its file back, or choose another with /agent or --agent."
+            raise ConfigError(f"This session ran as the agent {self._lost}, which is gone. {advice}")
         self._pin()
+        self._record()
         return message
 
     async def screen_call(self, call: ToolCall, action: Action) -> None:
@@ -89,10 +115,30 @@ class Agents(Feature):
         if narrowed and (request.verdict.tier or action.web) and not allows(own, request):
             raise Denied(f"The {file.name} agent may use {call.name} only as {', '.join(map(str, own))}.")
 
+    def _resume(self) -> bool:
+        """A session goes on within the limits that it had, and on the model that it last used. False if it had none."""
+        name = self.agent.conversation.pinned.get(RECORD)
+        if name is None or self.agent.settings.source("agent") in GIVEN_TODAY:
+            return False
+        file = self.refresh().get(name.lower())
+        if name and not file:
+            self._lost = name
+            return True
+        self._displaced = None
+        self.select(file, with_model=False)
+        if file and file.model.lower() not in ("", "inherit"):
+            self.agent.models.pinned = True
+        return True
+
+    def _record(self) -> None:
+        conversation, name = self.agent.conversation, self.file.name if self.file else ""
+        if conversation.pinned.get(RECORD, "") != name:
+            conversation.append(Pinned(RECORD, name))
+
     def _pin(self) -> None:
         """On a first run this waits, since what `sonnet` stands for depends on the provider."""
         models = self.agent.models
         if self._wanted_model and models.provider:
             self._displaced = models.provider, models.model, models.pinned
-            models.pin(self._wanted_model)
+            models.pin(model_for(self._wanted_model, models))
             self._wanted_model, self._pinned_model = "", models.model

@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from nlpilot_tui.agent.feature import Feature
-from nlpilot_tui.agent.features.agents import Agents
+from nlpilot_tui.agent.features.agents import Agents, model_for
+from nlpilot_tui.agent.features.custom_files import listing
 from nlpilot_tui.config.agents import AgentFile, find_agent
 from nlpilot_tui.core.errors import NlpilotError, ToolError
 from nlpilot_tui.core.messages import AssistantMessage, ToolCall, UserMessage
@@ -16,7 +17,6 @@ from nlpilot_tui.core.tool import Action, Grant, Output, Tool
 from nlpilot_tui.tools.base import Arguments, tool
 
 MOST_AT_ONCE = 8
-LONGEST_DESCRIPTION = 400
 BRIEF = "You work for another agent, which reads only your last message. End with a full, concise report."
 
 
@@ -27,8 +27,7 @@ class Delegation(Feature):
 
     async def prompt(self) -> str:
         agents = self.agent.feature(Agents).refresh().values() if self.agent.may_use(delegate.name) else ()
-        lines = [f"- {each.name}: {one_line(each.description, LONGEST_DESCRIPTION)}" for each in agents]
-        return "\n".join(["Agents for the delegate tool:", *lines]) if lines else ""
+        return listing("Agents for the delegate tool:", {each.name: each.description for each in agents})
 
     async def tools(self) -> Iterable[Tool]:
         return [delegate.bind(self)]
@@ -38,7 +37,8 @@ class Delegation(Feature):
 
         parent = self.agent
         async with self._places:
-            child = parent.subagent(call_id, parent.models.for_model(file.model if file else None), parent.persona)
+            models = parent.models.for_model(model_for(file.model, parent.models) if file else None)
+            child = parent.subagent(call_id, models, parent.persona)
             if file:
                 child.feature(Agents).select(file, with_model=False)
             child.adopt(replace(child.persona, instructions=f"{child.persona.instructions}\n\n{BRIEF}".strip()))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from nlpilot_tui.agent.feature import Feature
-from nlpilot_tui.agent.features.custom_files import CustomFiles
+from nlpilot_tui.agent.features.custom_files import CustomFiles, listing
 from nlpilot_tui.config.skills import Skill, load_skills, with_team
 from nlpilot_tui.core.errors import ToolError
 from nlpilot_tui.core.messages import ToolCall, UserMessage
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from nlpilot_tui.agent.agent import Agent
 
 LONGEST_DESCRIPTION = 1024
+INTRODUCTION = "Skills. Load one with the skill tool before work that it fits:"
 NONE_YET = "There are no skills. Write one in .nlpilot/skills; `nlpilot init` makes an example."
 
 
@@ -52,8 +53,11 @@ class Skills(Feature):
         raise ToolError(f"There is no skill {name!r}. Choose {names}." if names else NONE_YET)
 
     def text_of(self, skill: Skill) -> str:
-        where = f"\n\n[Its files are in {self.agent.workspace.display(skill.folder)}]" if skill.folder else ""
-        return self.agent.redactor.keys(skill.text or skill.description) + where
+        text = self.agent.redactor.keys(skill.text or skill.description)
+        if skill.folder is None:
+            return text
+        text = text.replace("${CLAUDE_SKILL_DIR}", str(skill.folder))
+        return f"{text}\n\n[Its files are in {self.agent.workspace.display(skill.folder)}]"
 
     def labels(self) -> dict[str, str]:
         return {"skills": ", ".join(each.name for each in self.known.values())} if self.known else {}
@@ -61,8 +65,7 @@ class Skills(Feature):
     async def prompt(self) -> str:
         """A gateway's skills can change at any request, so the gateway feature announces those."""
         listed = _for_model(self._from_files).values() if self.agent.may_use(skill.name) else ()
-        lines = [f"- {each.name}: {one_line(each.description, LONGEST_DESCRIPTION)}" for each in listed]
-        return "\n".join(["Skills. Load one with the skill tool before work that it fits:", *lines]) if lines else ""
+        return listing(INTRODUCTION, {each.name: each.description for each in listed})
 
     async def tools(self) -> Iterable[Tool]:
         return [skill.bind(self)] if _for_model(self.known) or self.agent.models.provider == "gateway" else []
@@ -74,9 +77,9 @@ class Skills(Feature):
     async def before_turn(self, message: UserMessage) -> UserMessage:
         agent = self.agent
         self.refresh()
-        listing = await self.prompt()
-        if "skills" in agent.conversation.topics or (agent.fixed and listing not in agent.fixed.system):
-            agent.remind(f"The skills have changed; find_tools has the tool.\n{listing or 'None is left.'}", "skills")
+        listed = await self.prompt()
+        if "skills" in agent.conversation.topics or (agent.fixed and listed not in agent.fixed.system):
+            agent.remind(f"The skills have changed; find_tools has the tool.\n{listed or 'None is left.'}", "skills")
         return message
 
 

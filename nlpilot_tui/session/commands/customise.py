@@ -8,7 +8,7 @@ from nlpilot_tui.agent.features.agents import Agents
 from nlpilot_tui.agent.features.custom_files import CustomFiles
 from nlpilot_tui.agent.features.skills import Skills, skill_table
 from nlpilot_tui.config.agents import find_agent
-from nlpilot_tui.config.commands import fill
+from nlpilot_tui.config.commands import fill, substituted
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.messages import UserMessage
 from nlpilot_tui.core.text import one_line
@@ -50,7 +50,7 @@ async def skill(session: "Session", argument: str) -> None:
     whole = "-".join(argument.lower().split()) in skills.known
     name, *task = [argument] if whole else argument.split(maxsplit=1)
     found = skills.find(name)
-    text = skills.text_of(found).replace("$ARGUMENTS", "".join(task) or "the user's request")
+    text = substituted(skills.text_of(found), task[0]) if task else skills.text_of(found)
     session.agent.remind(f"The user loaded the skill {found.name}. Follow it:\n{text}", f"skill {found.name}")
     session.say(f"Loaded the skill {found.name}.")
     if task:
@@ -74,7 +74,7 @@ def _own_commands(session: "Session") -> list[Command]:
     found = {
         name: Command(name, one_line(each.description, 80), functools.partial(_load_skill, name), "[task]")
         for name, each in session.agent.feature(Skills).known.items()
-        if re.fullmatch(r"[\w:-]+", name)
+        if re.fullmatch(r"[\w:.-]+", name)
     }
     for name, each in session.agent.feature(CustomFiles).commands.items():
         hint = one_line(each.text("argument-hint"), 40)
