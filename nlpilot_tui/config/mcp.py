@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -19,6 +20,7 @@ PROJECT_FILE = ".mcp.json"
 STYLES = ("servers", "mcpServers")
 _VARIABLE = r"\$\{(?:env:)?([A-Za-z_]\w*|input:[\w.-]+)(?::-([^}]*))?\}"
 _TRANSPORTS = {"local": "stdio", "remote": "", "streamablehttp": "http"}  # other programs' names for them
+_FIELDS = {"includeTools": "tools", "excludeTools": "disabledTools"}
 
 
 class OAuth(Frozen, frozen=True, rename="camel"):
@@ -44,12 +46,17 @@ class ServerEntry(Frozen, frozen=True):
     headers: dict[str, str] = {}
     oauth: OAuth = OAuth()
     tools: tuple[str, ...] = ("*",)  # name patterns
+    disabled_tools: tuple[str, ...] = msgspec.field(default=(), name="disabledTools")
     timeout: Annotated[float, msgspec.Meta(gt=0)] = 120  # seconds of silence
     enabled: bool = True
 
     @property
     def transport(self) -> str:
         return self.type or ("stdio" if self.command else "http")
+
+    def admits(self, tool: str) -> bool:
+        listed, barred = (any(fnmatchcase(tool, each) for each in names) for names in (self.tools, self.disabled_tools))
+        return listed and not barred
 
     def as_json(self) -> Json:
         """The entry as it stands in a file."""
@@ -95,6 +102,9 @@ def parse_entry(name: str, written: object, source: str = "") -> ServerEntry:
         fields |= {"name": name, "source": source, "type": _TRANSPORTS.get(kind, kind)}
         fields.setdefault("url", fields.get("httpUrl") or fields.get("serverUrl") or "")
         fields |= {key: _scalars_as_text(fields[key]) for key in ("args", "env", "headers") if key in fields}
+        fields |= {ours: fields[theirs] for theirs, ours in _FIELDS.items() if theirs in fields}
+        if isinstance(fields.get("oauth"), dict):
+            fields["oauth"] = _oauth(fields["oauth"])
         if fields.get("disabled") is True:
             fields["enabled"] = False
         entry = msgspec.convert(fields, ServerEntry, strict=False)
@@ -114,7 +124,7 @@ def parse_entry(name: str, written: object, source: str = "") -> ServerEntry:
 
 def expanded(entry: ServerEntry, root: Path) -> ServerEntry:
     """The entry with its variables filled in, for connecting and for nothing else."""
-    known = {**os.environ, "workspaceFolder": str(root), "userHome": str(Path.home())}
+    known = {**os.environ, "workspaceFolder": str(root), "CLAUDE_PROJECT_DIR": str(root), "userHome": str(Path.home())}
     missing: dict[str, None] = {}
 
     def value_of(reference: re.Match[str]) -> str:
@@ -131,6 +141,8 @@ def expanded(entry: ServerEntry, root: Path) -> ServerEntry:
         return re.sub(_VARIABLE, value_of, value) if isinstance(value, str) else value
 
     filled = msgspec.convert({**fill(entry.as_json()), "name": entry.name, "source": entry.source}, ServerEntry)
+    if prompted := next((name for name in missing if name.startswith("input:")), None):
+        raise ConfigError(f"only VS Code fills in ${{{prompted}}}. Write a variable there, as in ${{TOKEN}}")
     if missing:
         raise ConfigError(f"it needs {', '.join(missing)}, which is not set. Set it, then start nlpilot again")
     return filled
@@ -183,6 +195,15 @@ def _drop(content: Json, name: str, path: Path) -> None:
             content[style].pop(name, None)
         elif isinstance(content.get(style), list):
             content[style] = [entry for entry in content[style] if _name_of(entry) != name]
+
+
+def _oauth(written: Json) -> Json:
+    fields = dict(written)
+    if isinstance(fields.get("scopes"), str):
+        fields["scopes"] = fields["scopes"].split()
+    if port := fields.get("callbackPort"):
+        fields.setdefault("redirectUri", f"http://localhost:{port}/callback")
+    return fields
 
 
 def _name_of(listed: object) -> str:

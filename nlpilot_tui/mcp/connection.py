@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
-from fnmatch import fnmatchcase
 from typing import Any, TypeVar
 
 from mcp import Client, types
@@ -170,7 +169,7 @@ class Connection:
         # Some servers have tools without declaring them; then an error means that there are none.
         tools = await self._listed(self._client.list_tools, "tools", optional=can.tools is None)
         prompts = await self._listed(self._client.list_prompts, "prompts") if can.prompts else []
-        wanted = (tool for tool in tools if any(fnmatchcase(tool.name, each) for each in self._entry.tools))
+        wanted = (tool for tool in tools if self._entry.admits(tool.name))
         self._report(
             tools=tuple(
                 ToolSpec(tool.name, tool.description or tool.title or "", tool.input_schema) for tool in wanted

@@ -1,5 +1,6 @@
 """Sign in to a server with OAuth. Tokens refresh by themselves; a browser opens only when the user says so."""
 
+import hashlib
 from dataclasses import replace
 from urllib.parse import urlsplit
 
@@ -32,10 +33,15 @@ USER = "local"
 
 
 class TokenStore(FileOAuthStore):
-    """A private file, whose secrets the redactor learns before they are used."""
+    """A private file, whose secrets the redactor learns before they are used.
 
-    def __init__(self, redactor: Redactor) -> None:
-        super().__init__(paths.private_dir(paths.data_dir() / "mcp-oauth"), encryption_key=None)
+    Its records hold the address and the client's secret with their variables filled in. Encrypted with those very
+    values, they give nothing of them away.
+    """
+
+    def __init__(self, entry: ServerEntry, redactor: Redactor) -> None:
+        key = hashlib.sha256(repr((entry.url, entry.oauth.client_secret)).encode()).digest()
+        super().__init__(paths.private_dir(paths.data_dir() / "mcp-oauth"), encryption_key=key)
         self._redactor = redactor
 
     async def get(self, key: StoreKey) -> str | None:
@@ -77,7 +83,7 @@ class Account:
     def __init__(self, entry: ServerEntry, host: Host) -> None:
         self._entry, self._host = entry, host
         self._issuer = entry.oauth.issuer
-        store = TokenStore(host.redactor)
+        store = TokenStore(entry, host.redactor)
         self._unconfigured = OAuthApp("nlpilot", store=store, steps=Steps()).auth(entry.url, user_id=USER)
         app = OAuthApp(
             "nlpilot",

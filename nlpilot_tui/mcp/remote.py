@@ -13,12 +13,13 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 
 from nlpilot_tui.config.mcp import ServerEntry
+from nlpilot_tui.core.certificates import trusted_context
 from nlpilot_tui.mcp.offer import ServerError
 from nlpilot_tui.mcp.stdio import LONGEST_MESSAGE
 
 # Each request has a clock of its own, and a stream of notifications may rightly stay silent for hours.
 TIMEOUT = httpx2.Timeout(30, read=None)
-tls = functools.cache(httpx2.create_ssl_context)  # reading the certificates takes 15 ms
+tls = functools.cache(trusted_context)
 Lost = Callable[[str], None]
 Streams = tuple[Any, Any]  # the SDK keeps their protocols private
 Transport = contextlib.AbstractAsyncContextManager[Streams]

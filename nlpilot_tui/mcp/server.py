@@ -6,6 +6,7 @@ import functools
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TYPE_CHECKING, Literal, TypeVar
 
+from nlpilot_tui.config import paths
 from nlpilot_tui.config.mcp import ServerEntry, expanded
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.loading import in_daemon_thread, loading
@@ -35,6 +36,7 @@ class Server:
         self._owner: asyncio.Task[None] | None = None
         self._settled = asyncio.Event()
         self._reconnecting = asyncio.Lock()
+        self._silence = paths.cache_dir() / "mcp-silent" / paths.folder_key(repr((host.root, entry)))
 
     @property
     def in_trouble(self) -> bool:
@@ -48,6 +50,18 @@ class Server:
     @property
     def status(self) -> str:
         return f"connected, {count(len(self.offer.tools), 'tool')}" if self.state == "connected" else self.state
+
+    @property
+    def silence(self) -> float:
+        """The longest that it was waited for in vain, in this session or an earlier one, since it last answered."""
+        with contextlib.suppress(OSError, ValueError):
+            return float(self._silence.read_bytes())
+        return 0
+
+    def note_silence(self, seconds: float) -> None:
+        if seconds > self.silence:
+            with contextlib.suppress(OSError), open(self._silence, "w", opener=paths.private) as file:
+                file.write(str(seconds))
 
     def start(self) -> None:
         self._settled.clear()
@@ -142,6 +156,8 @@ class Server:
 
     def _offered(self, offer: Offer) -> None:
         if self.state in ("starting", "connected"):
+            with contextlib.suppress(OSError):
+                self._silence.unlink()
             self.offer = offer
             self._enter("connected")
 

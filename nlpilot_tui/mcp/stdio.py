@@ -78,6 +78,7 @@ class _Child:
         assert process.stdin and process.stdout and process.stderr
         self._process, self._stdin, self._stdout, self._stderr = process, process.stdin, process.stdout, process.stderr
         self._last_words = b""
+        self._has_spoken = False
         groups.guard(process.pid)
 
     async def read(self, deliver: ObjectSendStream[SessionMessage | Exception], lost: Callable[[str], None]) -> None:
@@ -88,6 +89,7 @@ class _Child:
                     with contextlib.suppress(ValueError, anyio.BrokenResourceError, anyio.ClosedResourceError):
                         text = line[line.index(b"{") :].decode(errors="replace")
                         await deliver.send(SessionMessage(jsonrpc_message_adapter.validate_json(text, by_name=False)))
+                        self._has_spoken = True
             except ValueError:
                 lost(f"it sent a message of over {LONGEST_MESSAGE // 1_000_000} MB")
             else:
@@ -109,7 +111,7 @@ class _Child:
         leader = self._process.pid
         try:
             self._stdin.close()
-            if not await self._has_ended():
+            if not (self._has_spoken and await self._has_ended()):
                 groups.end(leader, force=False)
                 await self._has_ended()
         finally:

@@ -21,6 +21,8 @@ MOST_ENTRIES = 200
 
 async def with_mentions(agent: Agent, message: UserMessage) -> UserMessage:
     """A mention that names no file stays text: it may be a decorator or a handle."""
+    for feature in agent.features:
+        message = await feature.with_mentioned(message)
     found: list[Attachment | Image] = []
     for name in dict.fromkeys(quoted or bare for quoted, bare in MENTION.findall(message.text)):
         try:

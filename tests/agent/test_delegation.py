@@ -2,11 +2,12 @@ import threading
 
 import pytest
 
-from nlpilot_tui.core.events import Nested, ToolFinished, ToolStarted
+from nlpilot_tui.core.events import Nested, ToolFinished, ToolOutput, ToolStarted
 from nlpilot_tui.core.messages import UserMessage
 from nlpilot_tui.core.questions import Choice, Decision, Entry
 from tests.support.custom import call, posix, sent, system, write
 from tests.support.harness import until
+from tests.support.mcp_server import stdio_entry
 from tests.support.model_server import Call, Reply
 
 
@@ -109,3 +110,22 @@ async def test_nobody_is_asked_in_a_script_or_in_autopilot(start, where):
     driver = await start(call("ask_user", question="Which?"), Reply("Done."), **where)
     await driver.send("go")
     assert "ask_user" not in driver.server.requests[0].tools and not driver.questions
+
+
+async def test_parallel_subagents_call_mcp_tools_and_one_lasting_answer_settles_both(start, project):
+    write(project, {".claude/agents/a.md": "---\ntools: mcp__demo\n---\nA."})
+    both = threading.Barrier(2, timeout=20)
+
+    def model(request):
+        if request.results:
+            return Reply(" ".join(request.results))
+        if is_subagent(request):
+            both.wait()
+            return call("demo__sleep", seconds=0.01, text=sent(request).split()[-1])
+        return Reply(calls=[Call("delegate", {"task": name, "agent": "a"}) for name in ("one", "two")])
+
+    servers = {"mcp_servers": {"demo": stdio_entry()}}
+    driver = await start(model, options=servers, answers=[Decision(True, remember="session")])
+    await driver.send("go")
+    assert driver.server.requests[-1].results == ["sleep: one", "sleep: two"] and len(driver.questions) == 1
+    assert len(nested(driver, ToolOutput)) == 2 and not driver.seen(ToolOutput)

@@ -39,6 +39,10 @@ async def sdk_server(transport, port=0):
             await serving
 
 
+def stored(text):
+    return any(text.encode() in path.read_bytes() for path in paths.data_dir().rglob("*") if path.is_file())
+
+
 @pytest.fixture(autouse=True)
 def browser(monkeypatch):
     monkeypatch.setenv("BROWSER", BROWSER)
@@ -129,10 +133,8 @@ async def test_signing_in_lasts_refreshes_and_stays_private(start):
         token = next(iter(web.tokens))
         result = await later.call("web__echo", text=token)
         assert result.status == "ok" and token not in result.text and web.sign_ins == 1
-        holders = [
-            path for path in paths.data_dir().rglob("*") if path.is_file() and token.encode() in path.read_bytes()
-        ]
-        assert [path.parent.name for path in holders] == ["mcp-oauth"]
+        assert not stored(token) and not stored(web.url)
+        holders = list((paths.data_dir() / "mcp-oauth").iterdir())
         assert sys.platform == "win32" or holders[0].stat().st_mode & 0o77 == 0
         assert later.session.agent.workspace.secrets.covers(holders[0])
 
@@ -172,5 +174,5 @@ async def test_a_registered_clients_secret_goes_only_to_an_issuer_that_the_user_
         assert web.origin in driver.questions[0].title
         web.tokens.clear()
         later = await connected(start, {"web": entry})
-        assert later.servers["web"].state == "connected"
+        assert later.servers["web"].state == "connected" and not stored("a-client-secret")
         await asyncio.gather(driver.session.close(), later.session.close())

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from nlpilot_tui.agent.features import mcp as feature
 from nlpilot_tui.core.events import ToolOutput
+from nlpilot_tui.core.messages import UserMessage
 from nlpilot_tui.core.questions import Decision
 from nlpilot_tui.mcp.names import SEPARATOR, prefixes, short_names
 from tests.support.harness import KEY
@@ -161,3 +162,40 @@ async def test_a_server_gets_nlpilots_keys_only_by_name(start, project, monkeypa
     assert not {"NLPILOT_API_KEY", "OPENAI_API_KEY", "GROQ_API_KEY"} & seen.keys()
     assert (seen["cwd"], seen["argv"], seen["PORT"]) == (str(project / "sub"), ["fallback"], "80")
     assert "value-of" not in text and KEY not in text
+
+
+async def test_a_server_too_large_to_offer_costs_only_the_names_of_its_tools(start):
+    driver = await connected(start, {"demo": stdio_entry("extra=30")})
+    fixed = await driver.session.agent.fixed_prompt()
+    assert "demo (echo, reply," in fixed.system and not any("__" in tool.name for tool in fixed.tools)
+
+
+async def test_disabled_tools_are_not_there(start):
+    driver = await connected(start, {"demo": stdio_entry("tools=a,b,c", includeTools=["a", "b"], disabledTools=["b"])})
+    assert [tool.name for tool in driver.servers["demo"].offer.tools] == ["a"]
+
+
+async def test_a_server_that_hung_is_not_waited_for_again_until_it_has_answered(start, project, monkeypatch):
+    servers = {"late": stdio_entry("wait_for=go")}
+    monkeypatch.setattr(feature, "PROMPT_WAIT", 0.01)
+    first = await connected(start, servers, wait=False)
+    await first.send("Hello")
+    assert first.servers["late"].silence == 0.01
+    first.servers["late"].note_silence(600)
+    monkeypatch.setattr(feature, "PROMPT_WAIT", 600)
+    driver = await connected(start, servers, wait=False)
+    await driver.send("Hello")
+    assert "late is still starting" in driver.said
+    (project / "go").touch()
+    await driver.servers["late"].settled()
+    driver = await connected(start, servers, wait=False)
+    await driver.send("Hello")
+    assert "late__echo" in driver.server.requests[0].tools
+
+
+async def test_a_steering_message_gets_its_resource_too(start):
+    driver = await connected(start, {"demo": stdio_entry()})
+    driver.session.submit(UserMessage("Hello"))
+    driver.session.submit(UserMessage("See @demo:memo://plan"), steering=True)
+    await driver.session.idle()
+    assert "Ship on Friday." in str(driver.server.requests[0].history)

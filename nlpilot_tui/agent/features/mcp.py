@@ -1,6 +1,7 @@
 """Bring the tools and resources of MCP servers into the loop."""
 
 import asyncio
+import itertools
 import re
 import time
 from collections.abc import Iterable
@@ -27,8 +28,10 @@ if TYPE_CHECKING:
 
 # Seconds from the start for which the first request, and a search for tools, wait for a slow server.
 PROMPT_WAIT, SEARCH_WAIT = 3, 15
-ALL_TOOLS_TOKENS = 2000  # up to here every tool is offered directly
-FEW_TOOLS_TOKENS = 300  # otherwise, only the smallest servers' are
+ALL_TOOLS_TOKENS = 1000  # up to here, which doubles the fixed prompt, every tool is offered directly
+FEW_TOOLS_TOKENS = 200  # otherwise, only the smallest servers' are
+NAMES_TOKENS = 200  # and of the next ones, the tools' names
+LATE_SERVER_TOKENS = 400  # a guess, for one that has not said yet
 LONGEST_NOTES = 2000
 
 
@@ -42,6 +45,7 @@ class Mcp(Feature):
         self.servers: dict[str, Server] = {}  # by prefix
         self._started = time.monotonic()
         self._reported: dict[str, str] = {}
+        self._callers: dict[str, Agent] = {}  # by the id of a running call, whose progress goes to that one's card
         self._briefed: set[tuple[str, str]] = set()
 
     async def start(self) -> None:
@@ -66,19 +70,18 @@ class Mcp(Feature):
         return {"mcp": ", ".join([f"{len(states) - len(unready)}/{len(states)}", *unready[:2]])}
 
     async def prompt(self) -> str:
-        # Names alone: they are known at once, so the cached prefix does not depend on who connects first.
-        names = ", ".join(self.servers)
-        return names and f"MCP servers: {names}. Their tools are named server__tool; find_tools finds unlisted ones."
+        """The model must know that a tool exists to look for it, so those that are not offered are named."""
+        await self.settle(PROMPT_WAIT)
+        direct, names = self._direct(), {}
+        for prefix, server in self.servers.items():
+            if prefix not in direct and server.offer.tools:
+                names[prefix] = ", ".join(each.spec.name.partition(SEPARATOR)[2] for each in self._tools_of(server))
+        named = _smallest({prefix: text_tokens(text) for prefix, text in names.items()}, NAMES_TOKENS)
+        listed = ", ".join(f"{prefix} ({names[prefix]})" if prefix in named else prefix for prefix in self.servers)
+        return listed and f"MCP servers: {listed}. Their tools are named server__tool; find_tools has unlisted ones."
 
     async def tools(self) -> Iterable[Tool]:
-        late = await self.settle(PROMPT_WAIT)
-        offers = sorted(map(self._tools_of, self.servers.values()), key=_tokens)
-        budget = FEW_TOOLS_TOKENS if late or sum(map(_tokens, offers)) > ALL_TOOLS_TOKENS else ALL_TOOLS_TOKENS
-        direct: list[Tool] = []
-        for tools in offers:
-            budget -= _tokens(tools)
-            direct += tools if budget >= 0 else ()
-        return direct
+        return [tool for prefix in self._direct() for tool in self._tools_of(self.servers[prefix])]
 
     async def spare_tools(self, wanted: str = "") -> Iterable[Tool]:
         if not wanted:
@@ -92,7 +95,11 @@ class Mcp(Feature):
 
     async def around_tool(self, step: Step, proceed: RunTool) -> Output:
         """A server's notes on its tools come with its first result, so that an unused server costs nothing."""
-        output = await proceed()
+        self._callers[step.call.id] = step.agent
+        try:
+            output = await proceed()
+        finally:
+            del self._callers[step.call.id]
         server = self._owner_of(step.call.name)
         if not server or not server.offer.instructions or (step.agent.conversation.id, server.name) in self._briefed:
             return output
@@ -107,7 +114,7 @@ class Mcp(Feature):
             for resource in server.offer.resources
         )
 
-    async def before_turn(self, message: UserMessage) -> UserMessage:
+    async def with_mentioned(self, message: UserMessage) -> UserMessage:
         mentioned = re.findall(r"(?<!\S)@([\w-]+):(\S+)", message.text) if self.servers else []
         for prefix, uri in dict.fromkeys(mentioned):
             try:
@@ -125,13 +132,14 @@ class Mcp(Feature):
         attachments = (*message.attachments, Attachment(name, text))
         return replace(message, attachments=attachments, images=(*message.images, *output.images))
 
-    async def settle(self, seconds: float) -> bool:
-        """Wait for the servers until the session is that old. True if one is still starting."""
-        await settle(self.servers.values(), self._started + seconds - time.monotonic())
-        late = [server for server in self.servers.values() if server.state == "starting"]
-        for server in late:
-            self._report(server, f"MCP server {server.name} is still starting. Its tools will be found once it is up.")
-        return bool(late)
+    async def settle(self, seconds: float) -> None:
+        """Wait for the servers until the session is that old, and name those that are still starting."""
+        awaited = [server for server in self.servers.values() if server.silence < seconds]
+        await settle(awaited, self._started + seconds - time.monotonic())
+        for server in self.servers.values():
+            if server.state == "starting":
+                server.note_silence(seconds)
+                self._report(server, f"MCP server {server.name} is still starting. Its tools come once it is up.")
 
     async def close(self) -> None:
         await asyncio.gather(*(server.stop() for server in self.servers.values()))
@@ -142,8 +150,18 @@ class Mcp(Feature):
         output = await server.use(lambda connection: connection.read_resource(uri))
         return self.attach(message, f"{server.prefix}:{uri}", output)
 
+    def _direct(self) -> list[str]:
+        """The servers whose tools every request offers."""
+        sizes = {prefix: _tokens(self._tools_of(server)) for prefix, server in self.servers.items()}
+        unknown = LATE_SERVER_TOKENS * sum(server.state == "starting" for server in self.servers.values())
+        return [*sizes] if sum(sizes.values()) + unknown <= ALL_TOOLS_TOKENS else _smallest(sizes, FEW_TOOLS_TOKENS)
+
     def _tools_of(self, server: Server) -> list[Tool]:
-        return [*tools_of(server, self.agent.stream_output)]
+        return [*tools_of(server, self._stream)]
+
+    def _stream(self, call_id: str, text: str) -> None:
+        if caller := self._callers.get(call_id):
+            caller.stream_output(call_id, text)
 
     def _owner_of(self, tool: str) -> Server | None:
         prefix, separator, _ = tool.partition(SEPARATOR)
@@ -161,6 +179,13 @@ class Mcp(Feature):
         if self._reported.get(server.name) != news:
             self._reported[server.name] = news
             self.agent.emit(Notice(news, "warning"))
+
+
+def _smallest(sizes: dict[str, int], budget: int) -> list[str]:
+    """As many as fit the budget."""
+    order = sorted(sizes, key=sizes.__getitem__)
+    totals = itertools.accumulate(sizes[name] for name in order)
+    return [name for name, total in zip(order, totals, strict=True) if total <= budget]
 
 
 def _tokens(tools: list[Tool]) -> int:
