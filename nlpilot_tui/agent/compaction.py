@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from nlpilot_tui.agent.conversation import Conversation
 from nlpilot_tui.agent.outputs import save_image, save_output
 from nlpilot_tui.agent.summary import outline, summarise
-from nlpilot_tui.agent.tokens import CHARS_PER_TOKEN, MESSAGE_OVERHEAD, message_tokens, text_tokens
+from nlpilot_tui.agent.tokens import MESSAGE_OVERHEAD, message_tokens, text_tokens
 from nlpilot_tui.core.errors import ModelError
 from nlpilot_tui.core.events import Notice, Progress, Shown
 from nlpilot_tui.core.messages import Message, Reminder, ToolResult, UserMessage
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from nlpilot_tui.agent.agent import Agent
 
 NEWEST_KEPT = 8
-OUTLINE_CHARS = 8000
 LEAST_STEP_TOKENS = 1000
 ATTACHED, MOST_ATTACHED = "attached", 20
 SEPARATOR = "\n---\n"
@@ -55,7 +54,7 @@ async def compact(
     preserved = await _preserved(agent, point, window // 4)
     standing = [each for each in folded if isinstance(each, Reminder) and conversation.topics.get(each.topic) == each]
     staying = text_tokens(preserved + conversation.summary) + MESSAGE_OVERHEAD + sum(map(message_tokens, standing))
-    if sum(conversation.sizes[:point]) - staying <= least:
+    if sum(conversation.sizes[:point]) - staying <= max(least, MESSAGE_OVERHEAD):  # else it is only the last summary
         return False
     try:
         summary = await summarise(agent, folded, window // 2, focus)
@@ -63,7 +62,7 @@ async def compact(
         if optional:
             return False
         agent.emit(Notice(f"{error} The summary is made without the model.", "warning"))
-        summary = outline(folded, conversation.summary, min(OUTLINE_CHARS, window // 12 * CHARS_PER_TOKEN))
+        summary = outline(folded, conversation.summary, window // 2)
     finally:
         agent.emit(Progress(""))
     before = agent.context_tokens()

@@ -78,7 +78,7 @@ def cut_newest(agent: "Agent", excess: int) -> bool:
     conversation = agent.conversation
     step = conversation.last_step()
     pairs = zip(conversation.messages[step:], conversation.sizes[step:], strict=True)
-    sized = [(each, tokens) for each, tokens in pairs if isinstance(each, ToolResult) and not each.lasting]
+    sized = [(each, tokens) for each, tokens in pairs if isinstance(each, ToolResult)]
     sized.sort(key=lambda pair: pair[1])
     room, cut = sum(tokens for _, tokens in sized) - excess, {}
     for place, (result, tokens) in enumerate(sized):
@@ -89,7 +89,7 @@ def cut_newest(agent: "Agent", excess: int) -> bool:
                 note = f"\n[Cut to fit the window. Read it in parts: {', '.join(map(str, _files(agent, result)))}]"
                 chars = chars_within(result.text, share - MESSAGE_OVERHEAD - text_tokens(note))
                 text = first_page(result.text, max(chars, SMALLEST_CHARS // 2), agent.settings.log_chars) + note
-                if result.images or len(text) < len(result.text):
+                if result.images or len(text) < len(result.text) * 0.9:
                     cut[result.call_id] = text
     if cut:
         conversation.append(Masked(cut))

@@ -19,6 +19,8 @@ You write the notes from which a coding agent will carry on, after its transcrip
 transcript. Cover: what was found out (exact paths, names, commands, errors), what was decided and why, what is done \
 and verified, what failed, and what comes next. The user's own words are kept elsewhere. Use at most {words} words."""
 ITEM_CHARS = 2500
+OUTLINE_CHARS = 8000
+MOST_PIECES = 6  # what is older than these is outlined, so that a huge history does not cost its full price
 
 
 async def summarise(agent: "Agent", messages: list[Message], budget: int, focus: str = "") -> str:
@@ -29,7 +31,10 @@ async def summarise(agent: "Agent", messages: list[Message], budget: int, focus:
             agent.emit(event)
 
     system = INSTRUCTIONS.format(words=min(700, budget // 8)) + (f" Focus on: {focus}" if focus else "")
-    pieces, notes = list(_pieces("\n\n".join(map(_as_text, messages)), budget)), ""
+    texts = _newest_texts(messages, budget * MOST_PIECES)
+    older = messages[: len(messages) - len(texts)]
+    notes = outline(older, agent.conversation.summary, budget) if older else ""
+    pieces = list(_pieces("\n\n".join(texts), budget))
     for number, piece in enumerate(pieces):
         agent.emit(Progress("Compacting", number / len(pieces) if len(pieces) > 1 else None))
         text = f"<notes-so-far>\n{notes}\n</notes-so-far>\n" * bool(notes) + f"<transcript>\n{piece}\n</transcript>"
@@ -45,10 +50,11 @@ async def summarise(agent: "Agent", messages: list[Message], budget: int, focus:
     return notes
 
 
-def outline(messages: list[Message], earlier: str, chars: int) -> str:
+def outline(messages: list[Message], earlier: str, budget: int) -> str:
     """A summary made without a model: a line for each thing that was said or done, the newest if not all fit."""
     lines = [*earlier.splitlines(), *filter(None, map(_outline_line, messages))]
     text = "\n".join(lines)
+    chars = min(OUTLINE_CHARS, chars_within(text, budget // 6))
     return text if len(text) <= chars else "(Earlier steps are left out.)\n" + text[-chars:].partition("\n")[2]
 
 
@@ -61,11 +67,21 @@ def _outline_line(message: Message) -> str:
     return ""
 
 
+def _newest_texts(messages: list[Message], room: int) -> list[str]:
+    texts = []
+    for text in map(_as_text, reversed(messages)):
+        if room <= 0:
+            break
+        texts.append(text)
+        room -= text_tokens(text)
+    return texts[::-1]
+
+
 def _as_text(message: Message) -> str:
     match message:
         case UserMessage():
             attached = (f"Attached {each.name}:\n{_short(each.text)}" for each in message.attachments)
-            return "\n".join([f"User: {message.text}", *attached])
+            return "\n".join([f"User: {_short(message.text)}", *attached])
         case Reminder():
             return f"Note: {message.text}"
         case AssistantMessage():

@@ -8,7 +8,8 @@ from nlpilot_tui.store.log import sessions_dir
 
 def latest_session(root: Path) -> Path | None:
     """The session of this project that was written last."""
-    return max(sessions_dir(root).glob("*.jsonl"), key=lambda path: path.stat().st_mtime_ns, default=None)
+    logs = filter(Path.is_file, sessions_dir(root).glob("*.jsonl"))
+    return max(logs, key=lambda path: path.stat().st_mtime_ns, default=None)
 
 
 def find_session(wanted: str, root: Path) -> Path:

@@ -10,6 +10,7 @@ from nlpilot_tui.core.questions import Decision
 from nlpilot_tui.core.records import Compacted, Masked, Rewound
 from tests.agent.test_context import OVERFLOW, reader, records, sent, set_window
 from tests.support.model_server import Call, Reply
+from tests.support.saved import exchange, save_session
 
 
 def views(*numbers):
@@ -154,3 +155,26 @@ async def test_rewinding_past_a_compaction_brings_the_messages_back(start, proje
     await driver.send("/compact")
     conversation.append(Rewound(prompt.id))
     assert [each.text for each in conversation.messages] == before and not conversation.summary
+
+
+async def test_a_huge_history_is_not_summarised_at_its_full_price(start, project, home):
+    save_session(project, *(each for number in range(300) for each in exchange("go", f"{number} " + "word " * 400)))
+    set_window(home, 8000)
+    driver = await start(steps(), options={"continue_latest": True})
+    assert (await driver.send("more")).outcome == "finished"
+    assert len(driver.server.requests) < 10 and "- Said: " in sent(driver.server.requests[0])
+
+
+async def test_more_calls_at_once_than_a_wrong_window_can_list_do_not_end_the_turn(start, project):
+    reader(project, 20)
+    driver = await start(steps(views(*range(20)), most_tokens=3000))
+    assert (await driver.send("read")).outcome == "finished"
+
+
+@pytest.mark.parametrize("length", range(4))
+async def test_a_summary_alone_is_not_summarised_again(start, project, length):
+    driver = await start(reader(project, 8))
+    await driver.send("read" + "!" * length)
+    await driver.send("/compact")
+    await driver.send("/compact")
+    assert len(records(driver, Compacted)) == 1

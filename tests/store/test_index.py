@@ -107,3 +107,9 @@ def test_finds_by_id_then_name_then_prefix(project, tmp_path):
     for text in ("", "*", "../x"):
         with pytest.raises(NlpilotError, match="No saved session"):
             find_session(text, project)
+
+
+def test_only_a_file_can_be_the_latest_session(project):
+    path = save_session(project, *exchange("hello"))
+    (path.parent / "folder.jsonl").mkdir()
+    assert latest_session(project) == path

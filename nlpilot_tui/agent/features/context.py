@@ -31,7 +31,7 @@ class Context(Feature):
                 return await proceed()
             except ModelError as error:
                 # The window is smaller than we were told, and all we know is that this request is past it.
-                if error.kind != "overflow" or not await self._shrink(min(self.window, self._size() * 2 // 3)):
+                if error.kind != "overflow" or not await self._give_way(min(self.window, self._size() * 2 // 3)):
                     raise
         return await proceed()
 
@@ -53,7 +53,7 @@ class Context(Feature):
         agent, conversation = self.agent, self.agent.conversation
         await agent.fixed_prompt()  # so that it counts towards the size
         # A reset loses the vendor's count, so sizes are estimates from here on, and the window is scaled to match.
-        window = self.window * self._size() // max(self._size(), min(agent.context_tokens(), 2 * self._size()))
+        window = int(self.window / min(max(agent.context_tokens() / self._size(), 0.5), 4))
         threshold = self._threshold(window)
         stale = stubs.find_stale(conversation)
         is_full = self._size() >= threshold
@@ -72,6 +72,10 @@ class Context(Feature):
 
     def _threshold(self, window: int) -> int:
         return window * min(self.agent.settings.compact_threshold, int(100 * BRIM)) // 100
+
+    async def _give_way(self, window: int) -> bool:
+        """After a refusal, even the newest step is folded if nothing less makes room."""
+        return await self._shrink(window) or await compact(self.agent, len(self.agent.conversation.messages), window)
 
     async def _shrink(self, window: int, least: int = 0) -> bool:
         """Compact if that frees `least` tokens or the request cannot fit; then cut new results that still do not."""
