@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from nlpilot_tui.agent.agent import Agent
 from nlpilot_tui.agent.executor import execute
-from nlpilot_tui.agent.feature import AskModel
+from nlpilot_tui.agent.feature import AskModel, Feature
 from nlpilot_tui.core.errors import Outcome, TurnStopped
 from nlpilot_tui.core.events import Event, Notice, ReplyDiscarded, ReplyFinished, TextDelta, UserSaid
 from nlpilot_tui.core.messages import AssistantMessage, Part, Text, ToolCall, UserMessage
@@ -24,6 +24,15 @@ Steering = Callable[[], Awaitable[list[UserMessage]]]
 async def run_turn(agent: Agent, message: UserMessage, steering: Steering | None = None) -> str:
     """Answer one prompt, and return the last reply's text. `steering` gives what the user has added since."""
     outcome: Outcome = "failed"
+
+    async def tell(feature: Feature) -> None:
+        nonlocal outcome
+        try:
+            await feature.after_turn(outcome)
+        except TurnStopped as stop:  # it found the work unfinished, and those after it must hear that
+            outcome = stop.outcome
+            raise
+
     try:
         await agent.models.ready()
         for feature in agent.own_features:
@@ -41,7 +50,7 @@ async def run_turn(agent: Agent, message: UserMessage, steering: Steering | None
     finally:
         async with contextlib.AsyncExitStack() as stack:  # one that fails or is cancelled must not skip the rest
             for feature in reversed(agent.own_features):
-                stack.push_async_callback(feature.after_turn, outcome)
+                stack.push_async_callback(tell, feature)
 
 
 async def _work(agent: Agent, steering: Steering | None) -> str:
