@@ -79,6 +79,7 @@ class _Child:
         self._process, self._stdin, self._stdout, self._stderr = process, process.stdin, process.stdout, process.stderr
         self._last_words = b""
         self._has_spoken = False
+        self._said_all = asyncio.Event()
         groups.guard(process.pid)
 
     async def read(self, deliver: ObjectSendStream[SessionMessage | Exception], lost: Callable[[str], None]) -> None:
@@ -105,6 +106,7 @@ class _Child:
     async def listen(self) -> None:
         while chunk := await self._stderr.read(1 << 16):
             self._last_words = (self._last_words + chunk)[-KEPT_STDERR * 4 :]
+        self._said_all.set()
 
     async def stop(self) -> None:
         """Close its input, as the protocol asks, then insist. What it started ends with it."""
@@ -126,6 +128,8 @@ class _Child:
 
     async def _cause_of_end(self) -> str:
         cause = f"it exited with code {self._process.returncode}" if await self._has_ended() else "it closed its output"
+        with contextlib.suppress(TimeoutError):  # its exit may be noticed before its last words are read
+            await asyncio.wait_for(self._said_all.wait(), GRACE_SECONDS)
         lines = printable(self._last_words.decode(errors="replace")).splitlines()
         # Stack frames are indented, and say less than the lines around them.
         said = " ".join([line for line in lines if line[:1].strip()][-4:])[-KEPT_STDERR:]

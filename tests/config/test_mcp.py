@@ -106,3 +106,14 @@ def test_saving_keeps_the_files_style_and_its_other_contents(project):
     assert json.loads(path.read_text())["servers"][1] == {"name": "new", "command": "y"}
     mcp.remove_server(path, "new")
     assert json.loads(path.read_text()) == before
+
+
+def test_other_hosts_oauth_fields_and_variables_are_understood(project):
+    oauth = {"clientId": "a", "scopes": "read write", "callbackPort": 8123}
+    entry = mcp.parse_entry("web", {"url": "https://example.com", "oauth": oauth})
+    assert (entry.oauth.scopes, entry.oauth.redirect_uri) == (("read", "write"), "http://localhost:8123/callback")
+    assert (
+        mcp.expanded(mcp.parse_entry("db", {"command": "${CLAUDE_PROJECT_DIR}/db"}), project).command == f"{project}/db"
+    )
+    with pytest.raises(ConfigError, match=r"only VS Code fills in \$\{input:token\}"):
+        mcp.expanded(mcp.parse_entry("db", {"command": "db", "args": ["${input:token}"]}), project)

@@ -25,12 +25,17 @@ class Delegation(Feature):
     def _places(self) -> asyncio.Semaphore:
         return asyncio.Semaphore(MOST_AT_ONCE)
 
+    @property
+    def _offered(self) -> bool:
+        """Not on an errand, where a subagent's commands would be outside the plan, and unrated."""
+        return self.agent.may_use(delegate.name) and not self.agent.services.options.errand
+
     async def prompt(self) -> str:
-        agents = self.agent.feature(Agents).refresh().values() if self.agent.may_use(delegate.name) else ()
+        agents = self.agent.feature(Agents).refresh().values() if self._offered else ()
         return listing("Agents for the delegate tool:", {each.name: each.description for each in agents})
 
     async def tools(self) -> Iterable[Tool]:
-        return [delegate.bind(self)]
+        return [delegate.bind(self)] if self._offered else []
 
     async def run(self, call_id: str, task: str, file: AgentFile | None) -> Output:
         from nlpilot_tui.agent.loop import run_turn

@@ -24,7 +24,7 @@ EMBEDDED_COMMANDS = "The commands marked with ! have not been run. Run them firs
 
 @command("agent", "[name]")
 async def agent(session: "Session", argument: str) -> None:
-    """Become a named agent, or go back to agent mode and the default one."""
+    """Become a named agent, or return to agent mode."""
     agents = session.agent.feature(Agents)
     known = agents.refresh()
     if argument:
