@@ -14,11 +14,11 @@ from nlpilot_tui.config.themes import Theme, load_theme
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.messages import UserMessage
 from nlpilot_tui.core.options import Options
+from nlpilot_tui.core.signals import ENDING_SIGNALS
 
 if TYPE_CHECKING:
     from nlpilot_tui.tui.chat import Chat
 
-ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 # Textual reads these once. A key waits for the next frame, and Escape for the rest of a sequence.
 TEXTUAL_TUNING = {"TEXTUAL_FPS": "2000", "ESCDELAY": "40"}
 
