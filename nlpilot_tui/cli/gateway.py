@@ -2,6 +2,7 @@
 
 import importlib.util
 import math
+import os
 import sys
 import time
 from datetime import datetime
@@ -45,7 +46,7 @@ def serve(host: str, port: int, tls_cert: Path | None, tls_key: Path | None, dat
     """Relay members' calls to the model that the usual flags and variables name."""
     if tls_key and not tls_cert:
         raise click.UsageError("--tls-key goes with --tls-cert.")
-    store = _store(database)
+    store = _store(database, create=True)
     import asyncio
 
     from nlpilot_tui.gateway import server
@@ -68,7 +69,7 @@ def create(name: str, url: str, rate_limit: int | None, budget: float | None, da
     """Print a new access key. It cannot be shown again."""
     if budget is not None and not math.isfinite(budget):
         raise click.UsageError("--budget takes a number of dollars.")
-    say(_store(database).create_key(name, url, rate_limit, budget))
+    say(_store(database, create=True).create_key(name, url, rate_limit, budget))
     print(f"Give this key to {name}, to paste at first run or set as NLPILOT_ACCESS_KEY.", file=sys.stderr)
 
 
@@ -107,19 +108,26 @@ def skills() -> None:
 
 
 @skills.command()
-@click.argument("file", type=_FILE)
+@click.argument("file", type=click.Path(exists=True, path_type=Path))
 @_database
 def add(file: Path, database: str | None) -> None:
-    """Add a skill from its Markdown file, or replace the one of that name."""
+    """Add a skill from its Markdown file or its folder, or replace the one of that name."""
     from nlpilot_tui.config.files import read_front_matter
     from nlpilot_tui.config.gateway import TeamSkill
     from nlpilot_tui.config.skills import skill_of
-    from nlpilot_tui.config.sources import Document
+    from nlpilot_tui.config.sources import Document, is_skill_file
 
+    if file.is_dir():
+        if not (found := [each for each in file.glob("*") if is_skill_file(each.name)]):
+            raise ConfigError(f"{file} has no SKILL.md. Name one skill's Markdown file, or its folder.")
+        file = found[0]
+    file = Path(os.path.abspath(file))  # a skill can take its folder's name, which `..` is not
     skill = skill_of(Document(file, *read_front_matter(file)), Path.cwd())
-    _store(database).add_skill(TeamSkill(skill.name.lower(), skill.description, skill.text, skill.manual))
-    alone = " Members get its text, and not the other files in its folder." if skill.folder else ""
-    say(f"Added the skill {skill.name.lower()}.{alone}")
+    sent = TeamSkill(skill.name.lower(), skill.description, skill.text or skill.description, skill.manual)
+    _store(database, create=True).add_skill(sent)
+    others = skill.folder and len(list(skill.folder.glob("[!.]*"))) > 1
+    alone = " Members get its text, and not the other files in its folder." if others else ""
+    say(f"Added the skill {sent.name}.{alone}")
 
 
 @skills.command("list")
@@ -135,7 +143,7 @@ def list_skills(database: str | None) -> None:
 @_database
 def remove(name: str, database: str | None) -> None:
     """Take a skill away from every member."""
-    _store(database).remove_skill(name.lower())
+    _store(database).remove_skill(name)
     say(f"Removed the skill {name}.")
 
 
@@ -162,13 +170,13 @@ def usage(month: datetime | None, as_json: bool, database: str | None) -> None:
     return say(columns([heads, *rows]) if rows else f"Nothing was used in {wanted}.")
 
 
-def _store(database: str | None) -> "Store":
+def _store(database: str | None, *, create: bool = False) -> "Store":
     if not all(map(importlib.util.find_spec, EXTRA)):
         install = f"{sys.executable} -m pip install '.[gateway]'"
         raise ConfigError(f"Running a gateway needs the gateway extra. In your clone of nlpilot, run `{install}`.")
     from nlpilot_tui.gateway.store import Store
 
-    store = Store(database)
+    store = Store(database, create=create)
     click.get_current_context().call_on_close(store.close)
     return store
 
@@ -178,4 +186,5 @@ def _day(seconds: float) -> str:
 
 
 def _dollars(amount: float) -> str:
-    return f"${amount:.4f}" if 0 < amount < 1 else f"${amount:.2f}"
+    """A dash for nothing, since a model without a price is not free."""
+    return "-" if not amount else f"${amount:.4f}" if amount < 1 else f"${amount:.2f}"

@@ -74,7 +74,7 @@ def safe_address(url: str) -> str:
     except ValueError:
         whole = False
     if not whole or not url.isprintable() or re.search(r"[\s@?#\\]", url):
-        raise ConfigError("A gateway's address has no password or query. Write it as https://HOST[:PORT][/PATH].")
+        raise ConfigError("That is not a gateway's address. Write https://HOST[:PORT][/PATH], and nothing more.")
     if parts.scheme == "http" and not is_loopback(parts.hostname or ""):
         raise ConfigError(
             f"{url} is plain HTTP to another machine, which would expose keys and code. "

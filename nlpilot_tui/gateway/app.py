@@ -72,6 +72,8 @@ class Service:
         """Who asks, and the offer's revision."""
         key = request.headers.get("authorization", "").removeprefix("Bearer ")
         member, skills = await asyncio.to_thread(self._store.look_up, key)
+        if member:
+            request.state.name = member.name
         if not member or member.revoked:
             problem = "has revoked" if member else "does not know"
             advice = f"{ASK} for a new one, and put it in NLPILOT_ACCESS_KEY or `nlpilot login gateway`."
@@ -126,7 +128,8 @@ async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, ClientDisconnect):
         return Response(status_code=400)
     if isinstance(error, Refusal):
-        logger.info("Refused with HTTP %d: %s", error.status, error)
+        who = getattr(request.state, "name", "(unknown key)")
+        logger.info("%s: refused with HTTP %d. %s", who, error.status, str(error).partition(". ")[0])
         return error.response()
     logger.error("%s", error)
     return Refusal(

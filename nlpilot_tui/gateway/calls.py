@@ -12,8 +12,8 @@ from nlpilot_tui.providers import usage
 
 class Wire(Frozen, frozen=True):
     path: str  # beneath the base address, at the gateway and upstream alike
-    # Only these are passed on. Others can name a model (`models`, `fallbacks`), make a proxy such as LiteLLM send
-    # its key elsewhere (`api_base`), or read what the account has stored (`previous_response_id`).
+    # A call with any other is refused. Others can name a model (`models`, `fallbacks`), make a proxy such as LiteLLM
+    # send its key elsewhere (`api_base`), or read what the account has stored (`previous_response_id`).
     fields: str
     usage: Callable[[Json, Usage], Usage]
 
@@ -27,7 +27,7 @@ WIRES: dict[WireProtocol, Wire] = {
     ),
     "responses": Wire(
         "/responses",
-        "input instructions tools stream max_output_tokens prompt_cache_key include reasoning",
+        "input instructions tools stream store max_output_tokens prompt_cache_key include reasoning",
         usage.responses_usage,
     ),
     "anthropic": Wire(
@@ -58,8 +58,11 @@ def pinned(protocol: WireProtocol, model: str, body: bytes | bytearray) -> bytes
         raise Refusal(400, "The request is not a model call in JSON. Send it with nlpilot.") from None
     if not all(map(_runs_at_the_member, tools or ())):
         raise Refusal(400, "The team gateway passes on function tools only. Leave out the vendor's hosted tools.")
-    allowed = WIRES[protocol].fields.split()
-    kept: dict[str, object] = {name: value for name, value in sent.items() if name in allowed}
+    kept: dict[str, object] = {name: value for name, value in sent.items() if name != "model"}
+    # Left out quietly, a newer adapter's field would change the model's answers with nobody the wiser.
+    if unknown := sorted(kept.keys() - WIRES[protocol].fields.split()):
+        problem = f"The team gateway does not pass on the request field {unknown[0][:40]!r}."
+        raise Refusal(400, f"{problem} Ask its administrator to update it, or run `nlpilot update`.")
     if protocol == "responses":
         kept["store"] = False
     return msgspec.json.encode(kept if protocol == "gemini" else {"model": model, **kept})

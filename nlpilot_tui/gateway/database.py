@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -62,13 +63,21 @@ skills = sa.Table(
     sa.Column("manual", sa.Boolean, nullable=False),
     sa.Column("digest", sa.String(64), nullable=False),
 )
+# What the replica that started last serves, for the commands that run without a server.
+served = sa.Table(
+    "served_model",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),  # there is one row
+    sa.Column("model", sa.Text, nullable=False),
+    sa.Column("priced", sa.Boolean, nullable=False),
+)
 
 
 class DatabaseDown(NlpilotError):
     """For the administrator: it names the database."""
 
 
-def open_database(place: str | None) -> sa.Engine:
+def open_database(place: str | None, *, create: bool) -> sa.Engine:
     """`place` is a PostgreSQL or SQLite URL, or a file. Any number of processes may do this at once."""
     url = _url(place or str(paths.data_dir() / "gateway.sqlite3"))
     if url.get_backend_name() == "postgresql":
@@ -79,6 +88,8 @@ def open_database(place: str | None) -> sa.Engine:
             _migrate(connection)
         return engine
     file = Path(url.database or "")
+    if place and not create and not file.exists():
+        raise ConfigError(f"There is no database at {file}. Check --database and NLPILOT_GATEWAY_DATABASE.")
     engine = sa.create_engine(url, hide_parameters=True, connect_args={"timeout": WAIT_SECONDS})
     with locked(file):
         if not file.exists():
@@ -97,16 +108,27 @@ def transaction(engine: sa.Engine) -> Iterator[sa.Connection]:
             yield connection
     except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
         cause = one_line(str(getattr(error, "orig", error)), 200)
-        place = engine.url.set(query={}).render_as_string(hide_password=True)
+        place = place_of(engine)
         raise DatabaseDown(f"The database {place} cannot be used ({cause}). Check it, and --database.") from None
 
 
+def place_of(engine: sa.Engine) -> str:
+    """Where the database is, without its password."""
+    if engine.name == "sqlite":
+        return str(engine.url.database)
+    return engine.url.set(drivername="postgresql", query={}).render_as_string(hide_password=True)
+
+
 def _url(place: str) -> sa.URL:
+    # A mistyped connection string must not become a file's name, password and all.
+    is_file = not re.search(r"://|^postgres(ql)?:|(^|\s)(host|dbname|password)\s*=", place)
     try:
-        url = sa.make_url(place) if "://" in place else sa.URL.create("sqlite", database=place)
+        url = sa.URL.create("sqlite", database=place) if is_file else sa.make_url(place)
     except (sa.exc.ArgumentError, ValueError):
         url = sa.URL.create("unknown")
     if url.get_backend_name() in ("postgres", "postgresql"):
+        if "@" in f"{url.host}{url.database}":  # the rest of the password would be looked up, and shown, as a host
+            raise ConfigError("The database's URL has a second @. Write any @ in its password as %40.")
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() == "sqlite" and url.database and url.database != ":memory:":
         return sa.URL.create("sqlite", database=str(Path(url.database).expanduser().absolute()))

@@ -12,6 +12,7 @@ from nlpilot_tui.gateway.calls import WIRES
 BYTES_A_TOKEN = 4
 IMAGE_TOKENS = 1500
 _WRITTEN = {"content", "text", "delta", "thinking", "reasoning", "reasoning_content", "arguments", "partial_json"}
+_REPEATING = (".done", ".completed", ".incomplete", ".failed")  # Responses says its text again in these
 _IMAGE = re.compile(rb"(?:iVBORw0KGgo|/9j/|R0lGOD|UklGR)[\w+/=]{1000,}")  # PNG, JPEG, GIF and WebP in base64
 
 
@@ -23,8 +24,13 @@ class Meter:
 
     def read(self, event: Json) -> None:
         self._reported = self._read_usage(event, self._reported)
-        if not str(event.get("type")).endswith((".done", ".completed")):  # Responses repeats its text in these
+        if not str(event.get("type")).endswith(_REPEATING):
             self._written += _written(event)
+
+    @property
+    def untouched(self) -> bool:
+        """Nothing has shown that the model took up the call."""
+        return not (self._written or self._reported.input or self._reported.output)
 
     def total(self, body: bytes, *, whole: bool) -> tuple[Usage, bool]:
         """The priced usage, and whether it is an estimate: a call that is cut short is billed, but never counted."""

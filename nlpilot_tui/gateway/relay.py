@@ -30,8 +30,7 @@ class Relay(Response):
     def __init__(self, upstream: Upstream, request: httpx2.Request, headers: dict[str, str], charge: Charge) -> None:
         self._upstream, self._request, self._own_headers, self._charge = upstream, request, headers, charge
         self._meter = Meter(upstream.protocol, upstream.model)
-        self._billed = True  # unless the upstream turns the call down
-        self._begun = self._whole = False
+        self._begun = self._whole = self._failed = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         relaying = asyncio.create_task(self._relay(send))
@@ -39,12 +38,14 @@ class Relay(Response):
         watching = asyncio.create_task(_until_gone(receive))
         try:
             await asyncio.wait([relaying, watching], return_when=asyncio.FIRST_COMPLETED)
+        except asyncio.CancelledError:
+            return  # the server is stopping, and would log this as a fault
         finally:
             relaying.cancel()
             watching.cancel()
             await asyncio.wait([relaying, watching])
             # Before the stream ends, so that the member's next request meets the new total.
-            if self._billed:
+            if not (self._failed and self._meter.untouched):
                 await self._charge(*self._meter.total(self._request.content, whole=self._whole))
         if not relaying.cancelled():
             if failure := relaying.result():
@@ -58,7 +59,7 @@ class Relay(Response):
             async with contextlib.aclosing(await self._upstream.http.send(self._request, stream=True)) as response:
                 kind = response.headers.get("content-type", "").partition(";")[0].strip().lower()
                 if not response.is_success or kind not in (*STREAMS, "application/json"):
-                    self._billed = False
+                    self._failed = True
                     return self._failure(response, await _start_of(response, LARGEST_ERROR))
                 await self._begin(send, kind)
                 if kind in STREAMS:
@@ -66,11 +67,11 @@ class Relay(Response):
                         await _send_more(send, b"".join(map(self._passed, lines.splitlines(keepends=True))))
                 else:
                     await _send_more(send, self._passed(await _start_of(response, LARGEST_EVENT)))
-                self._whole = True
+                self._whole = not self._failed
         except httpx2.RequestError as error:
             logger.warning("The upstream call failed: %s", type(error).__name__)
+            self._failed = True
             if not self._begun:  # otherwise the member's adapter misses the final event, and asks again
-                self._billed = False
                 problem = "The team gateway cannot reach its model. Try again later, or tell its administrator."
                 return Refusal(502, problem).response(self._own_headers)
         return None
@@ -89,9 +90,11 @@ class Relay(Response):
             event = msgspec.json.decode(line.removeprefix(b"data:"), type=Json)
         except (ValueError, RecursionError):
             return self._upstream.clean_reply(line)
-        if is_error(event):
-            return self._upstream.clean_error(line)
         self._meter.read(event)
+        if is_error(event):
+            logger.warning("The upstream sent an error in mid-reply")
+            self._failed = True
+            return self._upstream.clean_error(line)
         return self._upstream.clean_reply(line)
 
     def _failure(self, response: httpx2.Response, body: bytes) -> Response:

@@ -1,5 +1,6 @@
 """Run the gateway: settle on the upstream model as a session would, then listen."""
 
+import asyncio
 import contextlib
 import logging
 import socket
@@ -18,13 +19,14 @@ from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.events import Event, Notice
 from nlpilot_tui.core.messages import Frozen
 from nlpilot_tui.gateway.app import Service
+from nlpilot_tui.gateway.database import place_of
 from nlpilot_tui.gateway.store import Store
 from nlpilot_tui.gateway.upstream import Upstream
 from nlpilot_tui.policy.redaction import Redactor
 
 logger = logging.getLogger(__name__)
 IDLE_SECONDS = 120  # longer than members and load balancers keep an idle connection, so that they close it first
-PARTING_SECONDS = 30  # for streams under way when it is told to stop
+PARTING_SECONDS = 25  # for streams under way when it is told to stop; Kubernetes kills after 30
 
 
 class Listening(Frozen, frozen=True):
@@ -51,7 +53,14 @@ class _Server(uvicorn.Server):
         self._clean_up = clean_up
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        await super().shutdown(sockets)
+        parting = asyncio.create_task(super().shutdown(sockets))
+        while not (parting.done() or self.force_exit):  # a second Ctrl+C
+            await asyncio.wait([parting], timeout=0.1)
+        # Calls that outlast the wait are cut short, and must be charged before the process ends.
+        for call in self.server_state.tasks:
+            if not call.cancelling():
+                call.cancel()
+        await asyncio.gather(parting, *self.server_state.tasks, return_exceptions=True)
         await self._clean_up()
 
 
@@ -64,10 +73,12 @@ async def serve(store: Store, settings: Settings, where: Listening) -> None:
         service = Service(store, upstream)
         stack.push_async_callback(service.close)
         config = configure(service, where)
+        store.note_model(upstream.model)
         for warning in _warnings(upstream, where):
             logger.warning("%s", warning)
         host = f"[{where.host}]" if ":" in where.host else where.host
         address = f"{'https' if where.certificate else 'http'}://{host}:{listener.getsockname()[1]}"
+        logger.info("The database is %s", place_of(store.engine))
         logger.info("Serving %s from %s at %s", upstream.model.id, upstream.row.name, address)
         await _Server(config, stack.aclose).serve([listener])
 
@@ -92,6 +103,8 @@ async def open_upstream(settings: Settings, redactor: Redactor) -> AsyncIterator
 
 
 def listen(where: Listening) -> socket.socket:
+    if not where.host.strip():  # as from a variable that is not set, and to a socket it means every address
+        raise ConfigError("--host is empty. Give 127.0.0.1, or 0.0.0.0 for every address.")
     try:
         family = socket.AF_INET6 if ":" in where.host else socket.AF_INET
         listener = socket.create_server((where.host, where.port), family=family, backlog=2048)
@@ -124,7 +137,7 @@ def configure(service: Service, where: Listening) -> uvicorn.Config:
 
 def _warnings(upstream: Upstream, where: Listening) -> Iterator[str]:
     if not upstream.model.prices:
-        problem = f"{upstream.model.id} has no known price, so keys with a budget are refused."
+        problem = f"{upstream.model.id} has no known price, so no cost is counted and keys with a budget are refused."
         yield f"{problem} Give it inputCost and outputCost in models.json."
     if not where.certificate and not is_loopback(where.host):
         yield "This is plain HTTP, which members refuse. Put a TLS proxy in front, or pass --tls-cert and --tls-key."

@@ -11,7 +11,8 @@ from sqlalchemy.dialects import postgresql, sqlite
 from nlpilot_tui.config.gateway import TeamSkill, new_access_key
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.messages import Frozen, Usage
-from nlpilot_tui.gateway.database import keys, open_database, skills, transaction, usage
+from nlpilot_tui.core.provider import ModelInfo
+from nlpilot_tui.gateway.database import keys, open_database, served, skills, transaction, usage
 
 MINUTE = 60
 MOST_SKILL_BYTES = 200_000
@@ -46,6 +47,7 @@ _SPENT = sa.select(sa.func.coalesce(sa.func.sum(usage.c.cost), 0.0)).where(
 _MEMBERS = sa.select(*(each for each in keys.c if each.name in Member.__struct_fields__), _SPENT.label("spent"))
 _MEMBER = _MEMBERS.where(keys.c.digest == sa.bindparam("digest"))
 _SKILL_DIGESTS = sa.select(skills.c.digest)
+_UNPRICED = sa.select(served.c.model).where(~served.c.priced)
 
 
 def this_month() -> str:
@@ -58,8 +60,8 @@ def digest_of(content: bytes) -> str:
 
 
 class Store:
-    def __init__(self, place: str | None = None) -> None:
-        self.engine = open_database(place)
+    def __init__(self, place: str | None = None, *, create: bool = True) -> None:
+        self.engine = open_database(place, create=create)
         self._insert = postgresql.insert if self.engine.name == "postgresql" else sqlite.insert
 
     def close(self) -> None:
@@ -69,6 +71,12 @@ class Store:
         with transaction(self.engine) as connection:
             connection.execute(sa.select(keys.c.digest).limit(1))
 
+    def note_model(self, model: ModelInfo) -> None:
+        row = {"id": 1, "model": model.id, "priced": bool(model.prices)}
+        added = self._insert(served).values(row)
+        with transaction(self.engine) as connection:
+            connection.execute(added.on_conflict_do_update(index_elements=served.primary_key, set_=row))
+
     def create_key(self, name: str, address: str, rate_limit: int | None = None, budget: float | None = None) -> str:
         """The key itself, which is not kept."""
         key = new_access_key(address)
@@ -76,6 +84,9 @@ class Store:
         limits = {"rate_limit": rate_limit, "budget": budget, "minute_start": 0, "minute_requests": 0}
         added = self._insert(keys).values(row | limits).on_conflict_do_nothing().returning(keys.c.name)
         with transaction(self.engine) as connection:
+            if budget is not None and (unpriced := connection.scalar(_UNPRICED)):
+                advice = "Give it inputCost and outputCost in the server's models.json, and restart the gateway."
+                raise ConfigError(f"A budget needs a price, and the gateway knows none for {unpriced}. {advice}")
             if not connection.scalar(added):
                 raise ConfigError(f"{name} already has a key. Revoke it first, or choose another name.")
         return key
@@ -150,6 +161,7 @@ class Store:
 
 
 def _checked(name: str) -> str:
+    """In lower case, or Ada would keep a key when ada's is revoked, and have a second budget."""
     if not name.isprintable() or not re.fullmatch(r"\S(.{0,62}\S)?", name):
         raise ConfigError("A name is 1 to 64 printable characters, with no space at either end. Choose another.")
-    return name
+    return name.lower()

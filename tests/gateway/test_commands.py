@@ -2,8 +2,11 @@
 
 import json
 import os
+import signal
 import stat
+import time
 
+import httpx2
 import pytest
 from click.testing import CliRunner
 
@@ -11,6 +14,7 @@ from nlpilot_tui.cli import gateway as commands
 from nlpilot_tui.cli.main import root
 from nlpilot_tui.config import paths
 from nlpilot_tui.core.errors import ConfigError
+from nlpilot_tui.gateway.server import Listening, listen
 from tests.support.gateway import GatewayProcess
 from tests.support.harness import KEY, model_flags, nlpilot
 from tests.support.model_server import Call, Reply
@@ -27,6 +31,8 @@ def test_from_serving_to_revoking(serve, project, tmp_path, monkeypatch):
     with GatewayProcess(tmp_path / "log", *model_flags(upstream)) as served:
         administer("skills", "add", str(skill))  # while the server creates the database too
         (key,) = administer("keys", "create", "ada", "--url", served.url, "--rate-limit", "9").split()
+        with pytest.raises(ConfigError, match="knows none for scripted"):
+            administer("keys", "create", "bob", "--url", served.url, "--budget", "5")
         monkeypatch.delenv("NLPILOT_API_KEY")
         member = os.environ | {"NLPILOT_HOME": str(tmp_path / "member"), "NLPILOT_ACCESS_KEY": key}
         assert nlpilot("-p", "A private prompt", env=member).stdout.strip() == "Reviewed."
@@ -45,6 +51,45 @@ def test_from_serving_to_revoking(serve, project, tmp_path, monkeypatch):
     administer("skills", "remove", "Review")
     assert "no skills" in administer("skills", "list")
     assert os.name == "nt" or stat.S_IMODE((paths.data_dir() / "gateway.sqlite3").stat().st_mode) == 0o600
+
+
+@pytest.mark.skipif(os.name == "nt", reason="sends POSIX signals")
+def test_a_call_that_stopping_cuts_short_is_recorded(serve, project, tmp_path):
+    upstream = serve(Reply("word " * 80, stall_after=3))
+    hello = {"stream": True, "messages": [{"role": "user", "content": "Hello"}]}
+    with GatewayProcess(tmp_path / "log", *model_flags(upstream)) as served:
+        headers = {"authorization": "Bearer " + administer("keys", "create", "ada", "--url", served.url).strip()}
+        with httpx2.stream(
+            "POST", f"{served.url}/model/chat/completions", json=hello, headers=headers, trust_env=False
+        ):
+            served.process.terminate()
+            time.sleep(0.05)
+            served.process.send_signal(signal.SIGINT)  # a second signal ends the wait for streams
+            served.process.wait(60)
+    assert [each["estimated"] for each in json.loads(administer("usage", "--json"))] == [1]
+    assert "Traceback" not in served.log.read_text()
+
+
+def test_a_skill_is_added_by_its_folder(project, monkeypatch):
+    (project / "Deploy/scripts").mkdir(parents=True)
+    (project / "Deploy/SKILL.md").write_text("---\ndescription: Only on Tuesdays\n---\n")
+    monkeypatch.chdir(project / "Deploy/scripts")
+    assert administer("skills", "add", "..").startswith("Added the skill deploy. Members get its text, and not")
+    assert administer("skills", "list").split(maxsplit=1) == ["deploy", "Only on Tuesdays\n"]
+    with pytest.raises(ConfigError, match=r"has no SKILL\.md"):
+        administer("skills", "add", ".")
+
+
+def test_a_mistyped_database_is_not_shown_as_empty(project):
+    with pytest.raises(ConfigError, match="There is no database at"):
+        administer("keys", "list", "--database", "typo/team.db")
+    assert not list(project.iterdir())
+
+
+def test_an_empty_host_is_not_every_address(monkeypatch):
+    monkeypatch.setattr("socket.create_server", lambda *_, **__: pytest.fail("it was about to listen"))
+    with pytest.raises(ConfigError, match="--host is empty"):
+        listen(Listening("", 0))
 
 
 def test_a_missing_extra_says_how_to_install_it_from_the_clone(monkeypatch):

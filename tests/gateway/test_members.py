@@ -5,10 +5,12 @@ import json
 import re
 
 import pytest
+from msgspec.structs import replace
 
 from nlpilot_tui.config import paths
 from nlpilot_tui.config.gateway import TeamSkill
 from nlpilot_tui.config.keys import find_key
+from nlpilot_tui.config.providers import PROVIDERS
 from nlpilot_tui.config.settings import save_setting
 from nlpilot_tui.core.events import ReplyFinished, Status, TurnFinished
 from nlpilot_tui.gateway import app
@@ -19,6 +21,7 @@ from tests.support.harness import PROTOCOLS, until
 from tests.support.model_server import Call, Reply
 
 REVIEW = TeamSkill("review", "How we review", "Read the tests first.")
+WITH_MADE_UP_IDS = {"prompt_cache_key", "input", "contents"}
 
 
 @pytest.fixture(autouse=True)
@@ -47,11 +50,9 @@ async def test_an_access_key_is_enough_for_a_task_with_tools_and_skills(team, st
     assert total.cost == pytest.approx(status.spent.cost)
 
 
-@pytest.mark.parametrize(
-    "provider", ["openai", "anthropic", "google", "deepseek", "openrouter", "nvidia", "mantle", "ollama"]
-)
+@pytest.mark.parametrize("provider", [name for name, row in PROVIDERS.items() if row.default_model and name != "local"])
 async def test_the_upstream_gets_the_same_requests_as_from_a_direct_session(team, start, project, provider):
-    """This fails when an adapter sends a field that the gateway drops, or has a quirk that the offer lacks."""
+    """This fails when an adapter sends a field that the gateway refuses, or has a quirk that the offer lacks."""
     skills = project / ".nlpilot/skills"  # so that both sessions offer the skill tool
     skills.mkdir(parents=True)
     (skills / "own.md").write_text("A skill of the project.")
@@ -69,14 +70,18 @@ async def test_the_upstream_gets_the_same_requests_as_from_a_direct_session(team
             sent.path,
             sent.headers.get("anthropic-version"),
         )
-        assert relayed.body.keys() == sent.body.keys() <= {"model", "store", *WIRES[sent.protocol].fields.split()}
-        for field in sent.body.keys() - {
-            "prompt_cache_key",
-            "input",
-            "contents",
-        }:  # these hold ids that are made up each time
+        assert relayed.body.keys() == sent.body.keys()
+        for field in sent.body.keys() - WITH_MADE_UP_IDS:
             assert relayed.body[field] == sent.body[field]
     assert member.seen(Status)[-1].window == direct.seen(Status)[-1].window
+
+
+async def test_a_field_that_an_older_gateway_lacks_is_named_to_the_member(team, monkeypatch):
+    wire = WIRES["anthropic"]
+    monkeypatch.setitem(WIRES, "anthropic", replace(wire, fields=wire.fields.replace("system", "")))
+    served = await team(protocol="anthropic")
+    assert "does not pass on the request field 'system'" in await failure_of(await served.member())
+    assert not served.upstream.requests
 
 
 async def test_new_skills_apply_in_mid_turn_and_between_turns_and_keep_the_prefix(team, store):

@@ -34,8 +34,11 @@ async def test_bytes_pass_unchanged_and_nothing_private_is_logged(team, caplog):
 
 async def test_a_member_cannot_choose_the_model_or_redirect_the_call(team):
     served = await team()
-    extras = {"model": "dearer", "models": ["dearer"], "fallbacks": ["dearer"], "api_base": served.url}
-    await served.http().post(CHAT + "?model=dearer", json=HELLO | extras, headers={"x-litellm-model": "dearer"})
+    http = served.http()
+    for field, value in {"models": ["dearer"], "fallbacks": ["dearer"], "api_base": served.url}.items():
+        answer = await http.post(CHAT, json=HELLO | {field: value})
+        assert answer.status_code == 400 and f"field '{field}'" in answer.text
+    await http.post(CHAT + "?model=dearer", json=HELLO | {"model": "dearer"}, headers={"x-litellm-model": "dearer"})
     (request,) = served.upstream.requests
     assert request.body == {"model": "scripted", **HELLO}
     assert request.path == "/v1/chat/completions" and "dearer" not in json.dumps(request.headers)
@@ -131,6 +134,16 @@ def test_a_stream_that_is_cut_short_is_estimated_in_every_protocol(protocol):
     assert estimated and used.input == 1000 and used.output in (100, 101)
 
 
+async def test_a_stream_that_fails_is_charged_only_if_the_model_had_begun(team, store):
+    error, begun = {"error": {"message": "Overloaded"}}, {"choices": [{"delta": {"content": "word " * 80}}]}
+    served = await team(Reply(raw=[error]), Reply("Never sent", drop_after=0), Reply(raw=[begun, error]))
+    http = served.http()
+    for _ in range(3):
+        await http.post(CHAT, json=HELLO)
+    (total,) = store.totals(this_month())
+    assert (total.requests, total.estimated, total.output) == (1, 1, 100)
+
+
 def test_an_image_is_not_estimated_as_text():
     used, _ = Meter("chat", ModelInfo("any")).total(b'"iVBORw0KGgo' + b"A" * 400_000 + b'"', whole=False)
     assert used.input == IMAGE_TOKENS
@@ -142,14 +155,15 @@ async def test_an_answer_that_is_no_stream_is_counted_too(team, store):
     assert (total.input, total.estimated) == (answer.json()["usage"]["prompt_tokens"], 0)
 
 
-async def test_replicas_share_the_rate_limit(team):
+async def test_replicas_share_the_rate_limit(team, caplog):
+    caplog.set_level(logging.INFO, "nlpilot_tui")
     one, other = await team(), await team()
     key = one.key(rate_limit=3)
     clients = [one.http(key), other.http(key)] * 4
     answers = await asyncio.gather(*(http.post(CHAT, json=HELLO) for http in clients))
     refused = [answer for answer in answers if answer.status_code == 429]
     assert len(refused) == 5 and all(0 < int(answer.headers["retry-after"]) <= 60 for answer in refused)
-    assert "rate limit of 3 a minute" in refused[0].text
+    assert "rate limit of 3 a minute" in refused[0].text and "ada: refused with HTTP 429" in caplog.text
 
 
 async def test_without_its_database_it_refuses_and_records_later(team, store, monkeypatch):

@@ -12,6 +12,7 @@ from alembic.migration import MigrationContext
 from nlpilot_tui.config.gateway import TeamSkill, address_in
 from nlpilot_tui.core.errors import ConfigError, NlpilotError
 from nlpilot_tui.core.messages import Usage
+from nlpilot_tui.core.provider import ModelInfo, Prices
 from nlpilot_tui.gateway.database import metadata
 from nlpilot_tui.gateway.store import Store
 
@@ -44,7 +45,17 @@ def test_a_key_carries_its_address_and_is_not_stored(store, tmp_path):
     assert address_in(key) == URL and store.look_up(key)[0].name == "ada"
     assert not any(key[-20:].encode() in file.read_bytes() for file in tmp_path.glob("gateway.sqlite3*"))
     with pytest.raises(ConfigError, match="already has a key"):
-        store.create_key("ada", URL)
+        store.create_key("Ada", URL)
+    store.revoke_key("ADA")
+    assert store.look_up(key)[0].revoked
+
+
+def test_no_key_gets_a_budget_while_the_served_model_has_no_price(store):
+    store.note_model(ModelInfo("team-model"))
+    with pytest.raises(ConfigError, match="knows none for team-model"):
+        store.create_key("ada", URL, budget=5)
+    store.note_model(ModelInfo("team-model", prices=Prices(1, 2, 1, 1)))
+    assert store.look_up(store.create_key("ada", URL, budget=5))[0].budget == 5
 
 
 @pytest.mark.parametrize(
@@ -81,3 +92,19 @@ def test_a_bad_database_is_explained_and_left_alone(project):
     assert (project / "notes.txt").read_text().startswith("Not a database")
     with pytest.raises(ConfigError, match="SQLite file, or postgresql"):
         Store("mysql://localhost/team")
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "postgresql://team:p@hunter2@127.0.0.1/team",
+        "postgresql://team:p@127.0.0.1:1/hunter2@127.0.0.1/team",
+        "postgresql:/team:hunter2@127.0.0.1/team",
+        "host=127.0.0.1 password=hunter2",
+    ],
+)
+def test_a_mistyped_connection_string_gives_no_password_away(project, monkeypatch, place):
+    monkeypatch.setattr("sqlalchemy.create_engine", lambda *_, **__: pytest.fail("it was about to connect"))
+    with pytest.raises(ConfigError) as refused:
+        Store(place)
+    assert "hunter2" not in str(refused.value) and not list(project.iterdir())
