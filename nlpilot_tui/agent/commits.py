@@ -30,44 +30,92 @@ INSTRUCTIONS = (
 HAS_MESSAGE = re.compile(
     r"-[aeinopqsvz]*[mFCch].*|--(mess\w*|file|re(use|edit)-message|fixup|squash|no-edit|dry-run|help)(=.*)?", re.DOTALL
 )
-TAKES_ALL = re.compile(r"-[einopqsvz]*a[a-z]*|--all|--")
+TAKES_ALL = re.compile(r"-[einopqsvz]*a[a-z]*|--all")
 GIT_FLAGS_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
+FLAGS_WITH_VALUE = ("--author", "--date", "--trailer", "--cleanup", "--template", "-t", "--pathspec-from-file")
+NAMES_REPOSITORY = ("-C", "--git-dir", "--work-tree")
+WRAPPERS = ("sudo", "env", "command", "time", "nice", "timeout")
+EVERYTHING = ":/"
 
 
 class BareCommit(Frozen, frozen=True):
+    """Words are shell text, as the command has them."""
+
     end: int  # the byte after the word `commit`
-    git: str  # shell text that reaches the same repository
-    stages: bool  # it will commit more than is staged now
+    git: str  # reaches the same repository
+    added: str  # the paths that will be staged by then
+    only: str  # the paths that it commits in place of what is staged
     amends: bool
+    needs_changes: bool  # it may not be empty, and no command before it could make any
 
 
 async def with_commit_messages(agent: "Agent", command: str) -> str:
     source = command.encode(errors="replace")
     for commit in reversed(list(_bare_commits(source))):
-        if message := await _draft(agent, commit, command):
-            source = b"%s -m %s%s" % (source[: commit.end], _quoted(message).encode(), source[commit.end :])
+        if await _read(agent, f"{commit.git} rev-parse -q --verify MERGE_HEAD"):
+            flags = " --no-edit --cleanup=strip"  # git has prepared the message of a merge
+        else:
+            flags = (message := await _draft(agent, commit, command)) and f" -m {_quoted(message)}"
+        source = source[: commit.end] + flags.encode() + source[commit.end :]
     return source.decode()
 
 
 def _bare_commits(source: bytes) -> Iterator[BareCommit]:
-    moves, stages = "", False
+    moves: list[tuple[str, int]] = []  # each `cd`, and the byte at which its shell ends
+    added: list[str] = []
+    others_ran = False
     for node in _commands(Parser(Language(tree_sitter_bash.language())).parse(source).root_node):
         parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
         words = [(part.text or b"").decode() for part in parts]
-        if words[:1] == ["cd"]:
-            moves += f"{' '.join(words)} && "
-        if not words or words[0].rpartition("/")[2] != "git":
+        names = [word.rpartition("/")[2] for word in words] or [""]
+        if names[0] == "cd":
+            moves.append((" ".join(words), _shell_of(node).end_byte))
             continue
-        place, where = 1, ""
+        if "git" not in names or names[0] not in ("git", *WRAPPERS):
+            others_ran = True
+            continue
+        place, git = names.index("git") + 1, ["git"]
         while place < len(words) - 1 and words[place].startswith("-"):
-            where += f" -C {words[place + 1]}" if words[place] == "-C" else ""
-            place += 2 if words[place] in GIT_FLAGS_WITH_VALUE else 1
+            option = words[place : place + 1 + (words[place] in GIT_FLAGS_WITH_VALUE)]
+            git += option if words[place].startswith(NAMES_REPOSITORY) else []
+            place += len(option)
         verb, *rest = words[place:] or [""]
-        flags = [word.lstrip("'\"") for word in rest[: rest.index("--") + 1 if "--" in rest else None]]
-        stages |= verb in ("add", "rm", "mv", "stage")
+        flags, paths = _flags_and_paths(rest)
+        if verb in ("add", "stage"):
+            added += paths or [EVERYTHING]
+            continue
         if verb == "commit" and not any(map(HAS_MESSAGE.fullmatch, flags)):
-            takes_all = stages or any(map(TAKES_ALL.fullmatch, flags))
-            yield BareCommit(parts[place].end_byte, f"{moves}git{where}", takes_all, "--amend" in flags)
+            yield BareCommit(
+                parts[place].end_byte,
+                " && ".join([*(move for move, end in moves if end > node.start_byte), " ".join(git)]),
+                EVERYTHING if any(map(TAKES_ALL.fullmatch, flags)) else " ".join(added),
+                " ".join(paths),
+                "--amend" in flags,
+                not (others_ran or {"--amend", "--allow-empty"} & {*flags}),
+            )
+        added, others_ran = [] if verb == "commit" else added, True
+
+
+def _flags_and_paths(words: list[str]) -> tuple[list[str], list[str]]:
+    flags: list[str] = []
+    paths: list[str] = []
+    rest = iter(words)
+    for word in rest:
+        if word == "--":
+            paths += rest
+        elif word in FLAGS_WITH_VALUE:
+            next(rest, None)
+        elif (flag := word.strip("'\"")).startswith("-"):
+            flags.append(flag)
+        else:
+            paths.append(word)
+    return flags, paths
+
+
+def _shell_of(node: Node) -> Node:
+    while node.parent and node.type not in ("subshell", "command_substitution"):
+        node = node.parent
+    return node
 
 
 def _commands(root: Node) -> Iterator[Node]:
@@ -87,16 +135,19 @@ async def _draft(agent: "Agent", commit: BareCommit, command: str) -> str:
         return await _read(agent, f"{commit.git} {arguments}")
 
     status = await git("status --short --branch")
-    if "\n" not in status and not commit.amends and "--allow-empty" not in command:
+    if "\n" not in status and commit.needs_changes:
         return ""
-    staged = await git("diff --cached")
+    if commit.only:
+        diffs = [f"diff HEAD -- {commit.only}"]
+    else:
+        diffs = ["diff --cached", *[f"diff -- {commit.added}"] * bool(commit.added)]
     sections = {
         "request": agent.main.conversation.prompts[-1][:2000],
         "command": command[:2000],
         "recent-subjects": await git("log -20 --no-merges --format=%s"),
         "status": status,
         "amended-commit": await git("show HEAD") if commit.amends else "",
-        "diff": (await git("diff HEAD") if commit.stages or not staged else "") or staged,
+        "diff": "\n".join([await git(each) for each in diffs]).strip()[:DIFF_CHARS],
     }
     text = agent.redactor.stored("\n".join(f"<{name}>\n{body}\n</{name}>" for name, body in sections.items() if body))
     agent.emit(Progress("Drafting the commit message"))

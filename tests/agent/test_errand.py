@@ -11,6 +11,7 @@ from nlpilot_tui.cli.errand import history
 from nlpilot_tui.core.events import Shown
 from nlpilot_tui.core.questions import Decision
 from nlpilot_tui.store import history as stored
+from tests.support.custom import write
 from tests.support.harness import KEY, model_flags, nlpilot
 from tests.support.model_server import Call, Reply
 
@@ -85,6 +86,7 @@ async def test_a_failure_skips_what_follows_and_the_recovery_asks_again(errand, 
     driver = await errand(plan(), steps("exit 3", "touch a"), plan("other"), steps("touch b"), answers=[YES] * 4)
     assert driver.end.outcome == "finished" and os.listdir(project) == ["b"]
     assert [question.title for question in driver.questions] == ["Tidy", "exit 3", "Tidy", "touch b"]
+    assert "Say why it failed" in str(driver.server.requests[2].body) and driver.results[1].text == "[exit code 3]"
 
 
 async def test_recovery_is_tried_three_times(errand):
@@ -98,6 +100,83 @@ async def test_recovery_is_tried_three_times(errand):
 async def test_an_unmended_failure_fails_the_errand(errand, looks):
     driver = await errand(steps("rmdir missing", task=0), *looks, mode="autopilot")
     assert driver.end.outcome == "failed" and driver.seen(Shown)[-1].title.startswith("Failed after")
+
+
+def unrated(*commands):
+    return Reply(calls=[Call("bash", {"command": command}, f"call_{n}") for n, command in enumerate(commands)])
+
+
+@pytest.mark.parametrize(("answer", "made"), [(YES, ["a", "b"]), (NO, []), (Decision(False, reason="not so"), [])])
+async def test_work_without_a_plan_is_put_to_the_user_as_one(errand, project, answer, made):
+    script = unrated("ls"), unrated("touch a", "touch b")
+    driver = await errand(*script, answers=[answer], allow_tools=["bash"])
+    assert [(each.call.name, each.title) for each in driver.questions] == [("plan", "tidy up")]
+    assert sorted(os.listdir(project)) == made and driver.end.outcome == ("finished" if made else "refused")
+    tasks = [(task.title, task.state) for task in driver.session.agent.conversation.plan.tasks]
+    assert tasks == [(f"touch {name}", "done" if made else "pending") for name in "ab"]
+
+
+@pytest.mark.parametrize("script", [[], [plan()], [plan(), steps("ls"), steps("touch a", risk="none")]])
+async def test_an_errand_whose_work_never_ran_is_not_done(errand, script):
+    driver = await errand(*script, mode="autopilot")
+    assert driver.end.outcome == "failed" and "not done" in driver.end.error
+
+
+async def test_hooks_hear_that_an_errand_failed(start, project):
+    write(project, {".nlpilot/hooks/config.json": '{"postTurn": "cat > heard"}'})
+    driver = await start(steps("exit 3"), Reply("No."), options={"errand": True, "trust": True}, mode="autopilot")
+    await driver.send("go")
+    assert json.loads((project / "heard").read_text())["outcome"] == "failed"
+
+
+async def test_an_errand_has_no_subagents(errand):
+    assert "delegate" not in (await errand()).server.requests[0].tools
+
+
+async def test_the_summary_tells_of_tasks_that_were_not_ticked(errand):
+    driver = await errand(plan("one", "two", "three"), steps("touch a"), steps("touch b", task=9), mode="autopilot")
+    assert driver.seen(Shown)[-1].title.endswith("2 steps ran, 2 tasks not ticked")
+
+
+@pytest.mark.parametrize(("command", "outcome"), [("grep x /dev/null", "finished"), ("rmdir missing", "failed")])
+async def test_only_a_failed_look_can_be_ticked_off_by_the_model(errand, command, outcome):
+    tick = Reply(calls=[Call("plan", {"action": "update", "task": 1})])
+    assert (await errand(plan(), steps(command), tick, mode="autopilot")).end.outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("command", "described"),
+    [
+        ("git commit", "a"),
+        ("git commit -a", "abc"),
+        ("git add b && git commit --author 'A <a@example.com>'", "ab"),
+        ("git add -A; env TZ=UTC git commit", "abc"),
+        ("git commit c", "c"),
+        ("(cd /); git -C . commit -- b", "b"),
+    ],
+)
+async def test_a_draft_is_made_from_just_what_will_be_committed(errand, project, command, described):
+    git("init", "-q")
+    for text in ("old", "new"):
+        for name in "abc":
+            (project / name).write_text(f"{text} {name}\n")
+        git("add", "a") if text == "new" else (git("add", "."), git("commit", "-qm", "Begin"))
+    driver = await errand(steps(command), Reply("Drafted"), mode="autopilot")
+    assert "".join(name for name in "abc" if f"+new {name}" in str(driver.server.requests[1].body)) == described
+    assert git("show", "--format=%s", "--name-only").split() == ["Drafted", *described]
+
+
+async def test_a_commit_of_what_the_same_command_makes_gets_a_message(errand):
+    await errand(steps("git init -q && touch a && git add . && git commit"), Reply("Begin"), mode="autopilot")
+    assert git("log", "--format=%s") == "Begin\n"
+
+
+async def test_a_merge_keeps_the_message_that_git_prepared(errand):
+    git("init", "-qb", "main"), git("commit", "--allow-empty", "-m", "Begin")
+    git("switch", "-c", "side"), git("commit", "--allow-empty", "-m", "Side"), git("switch", "main")
+    git("merge", "--no-ff", "--no-commit", "side")
+    await errand(steps("git commit"), mode="autopilot")
+    assert git("log", "-1", "--format=%s").startswith("Merge branch 'side'")
 
 
 async def test_a_dry_run_shows_each_step_and_asks_nothing(errand, project):
@@ -123,8 +202,8 @@ async def test_a_first_commit_is_drafted_without_what_may_not_be_read(errand, pr
     git("init", "-q")
     (project / name).write_text("WORD=hunter2hunter2\n")
     git("add", ".")
-    driver = await errand(steps("git commit"), Reply("Begin"), answers=[NO], deny_tools=denied)
-    assert driver.questions[0].command == "git commit -m Begin" and "hunter2" not in str(driver.server.requests)
+    driver = await errand(plan(), steps("git commit"), Reply("Begin"), answers=[YES, NO], deny_tools=denied)
+    assert driver.questions[1].command == "git commit -m Begin" and "hunter2" not in str(driver.server.requests)
 
 
 @pytest.mark.parametrize(
@@ -132,6 +211,7 @@ async def test_a_first_commit_is_drafted_without_what_may_not_be_read(errand, pr
     [
         *((each, True) for each in ("git commit", "git -C 'a b' commit -a -- -m", "cd a; git commit --amend -S")),
         *((f"git commit {each}", False) for each in ("-m x", "-am x", "-mx", "--message=x", "-F f", "--no-edit")),
+        *((f"git commit {each}", False) for each in ("-C HEAD", "-c HEAD", "-F- <f", "--fixup=HEAD", "-sm 'a b'")),
         *((each, False) for each in ("echo git commit", "cat <<'E'\ngit commit\nE", "git log commit", "git")),
     ],
 )

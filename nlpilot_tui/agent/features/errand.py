@@ -9,11 +9,13 @@ from msgspec.structs import replace
 
 from nlpilot_tui.agent.feature import AskModel, Feature, RunTool, Step
 from nlpilot_tui.agent.features.history import result_of
-from nlpilot_tui.agent.features.plans import Plans
+from nlpilot_tui.agent.features.plans import MOST_TASKS, OPEN, Plans
+from nlpilot_tui.agent.toolbox import unwrapped
 from nlpilot_tui.core.errors import Denied, Outcome, TurnStopped
 from nlpilot_tui.core.events import Notice, Shown
 from nlpilot_tui.core.messages import AssistantMessage, ToolCall, ToolResult, UserMessage
 from nlpilot_tui.core.modes import Tier
+from nlpilot_tui.core.plan import Plan, Task
 from nlpilot_tui.core.text import columns, count, one_line
 from nlpilot_tui.core.tool import Action, Output, Tool
 from nlpilot_tui.tools import bash as plain
@@ -26,7 +28,10 @@ This is a shell errand. First create a plan of one to five tasks, without filler
 Then make one bash call a task, rated honestly; that ticks the task. Use no interactive programs.
 For a commit, run `git commit` with no message unless the user gave one: nlpilot drafts it.
 End with the result in a few lines."""
-RECOVER = "Say why it failed. Then create a plan with the revised remaining tasks, or stop if it cannot be done."
+RECOVER = (
+    "Say why it failed. Then create a plan with the revised remaining tasks, or stop if it cannot be done. "
+    "If it only found nothing and that settles the errand, update the tasks to done or skipped."
+)
 SKIPPED = "Skipped, since an earlier step failed or was refused."
 # The model can go on after these: the user has said what they want instead, or only a look was refused.
 WITH_A_REASON = "The user denied this: "
@@ -61,9 +66,10 @@ async def bash(errand: "Errand", args: RatedCommand, call: ToolCall) -> Action:
 
 
 class Errand(Feature):
-    order = 90  # last, since `after_turn` may raise
+    order = 28  # before the hooks, which must hear if `after_turn` finds the errand not done
     _began = 0.0
     _failures = 0
+    _tried = False  # some tool has run
     _unmended: Tier | None = None  # the tier of the last step, if it failed and nothing has made up for it
 
     @property
@@ -85,7 +91,8 @@ class Errand(Feature):
     async def before_turn(self, message: UserMessage) -> UserMessage:
         self._began, self._failures, self._unmended = time.monotonic(), 0, None
         self._ran: list[tuple[str, ...]] = []
-        self._turned_down = False
+        self._turned_down = self._tried = False
+        self._numbers: dict[str, int] = {}  # by call id, the tasks of a plan that was made from the calls
         return message
 
     async def around_request(self, proceed: AskModel) -> AssistantMessage:
@@ -95,6 +102,11 @@ class Errand(Feature):
                 why = "" if final.startswith("The user") else f" {final}"
                 raise TurnStopped(f"A step was refused, so the errand stops here.{why}", "refused")
             self._turned_down |= bool(refusals)
+            failed = {each.name for each in self._latest_results() if each.status == "error"}
+            if self._unmended is not None and failed.difference(NOT_STEPS):
+                self.agent.remind(RECOVER)
+            elif failed & {"bash", "edit", "create"}:  # it could not even start
+                self._unmended = Tier.CHANGING
             if self._failures > MOST_RECOVERIES:
                 raise TurnStopped(
                     f"Gave up after {MOST_RECOVERIES} attempts to recover. See the output above.", "failed"
@@ -107,15 +119,18 @@ class Errand(Feature):
         if self.halted():
             raise Denied(SKIPPED)
         agent = self.agent
+        if self._lacks_plan() and await self._own_tier(action):
+            await self._plan_from_calls(call)
         asks = agent.channel.interactive and agent.gate.mode == "agent" and not agent.settings.dry_run
         if call.name == "bash" and not asks:
             agent.emit(Notice(agent.redactor.keys(action.detail)))
 
     async def around_tool(self, step: Step, proceed: RunTool) -> Output:
+        self._tried |= step.call.name not in ("plan", "find_tools")
         if not self.active or (step.grant.read_only and not step.action.command):
             return await proceed()
         began, result = time.monotonic(), "stopped"
-        tier = (await self.agent.gate.assess(replace(step.action, tier=Tier.READ_ONLY))).tier
+        tier = await self._own_tier(step.action)
         unmended, self._unmended = self._unmended, tier
         try:
             output = await proceed()
@@ -127,7 +142,7 @@ class Errand(Feature):
         if output.failed:
             self._failures += 1
             self._unmended = max(tier, unmended or tier)
-            return replace(output, text=f"{output.text}\n[{RECOVER}]")
+            return output
         # A look at what went wrong does not mend a change that failed.
         self._unmended = None if tier or ticked or not unmended else unmended
         self._turned_down = False
@@ -137,22 +152,54 @@ class Errand(Feature):
         if not self.active or not self._began:
             return
         plan = self.agent.feature(Plans).current
-        stop = None
-        if outcome == "finished" and not self.agent.settings.dry_run and self.agent.gate.mode != "plan":
-            if self._unmended is not None or (plan and any(task.state == "failed" for task in plan.tasks)):
-                stop = TurnStopped("The errand is not done: its last step failed.", "failed")
-            elif self._turned_down or (plan and plan.status == "draft"):
-                stop = TurnStopped("The errand is not done: it was refused.", "refused")
+        only_shows = self.agent.settings.dry_run or self.agent.gate.mode == "plan"
+        stop = self._why_not_done(plan) if outcome == "finished" and not only_shows else None
         ending = ENDINGS.get(stop.outcome if stop else outcome, "Stopped after")
         title = f"{ending} {time.monotonic() - self._began:.1f} s: {count(len(self._ran), 'step')} ran"
+        if plan and not only_shows and (left := sum(task.state in OPEN for task in plan.tasks)):
+            title += f", {count(left, 'task')} not ticked"
         self.agent.emit(Shown(title + " (dry run)" * self.agent.settings.dry_run, columns(self._ran), aside=True))
         if stop:
             raise stop
 
     def halted(self) -> bool:
         """Whether a step of the latest reply has failed or was refused. Those after it counted on its success."""
-        failed = (each for each in self._latest_results() if each.status == "error" and each.name not in NOT_STEPS)
-        return any(failed) or bool(self._refusals())
+        results = self._latest_results()
+        plan_refused = self.agent.feature(Plans).waiting and any(each.status == "denied" for each in results)
+        failed = any(each.status == "error" and each.name not in NOT_STEPS for each in results)
+        return plan_refused or failed or bool(self._refusals())
+
+    def _why_not_done(self, plan: Plan | None) -> TurnStopped | None:
+        states = {task.state for task in plan.tasks} if plan else set()
+        # A search that finds nothing exits with 1 too, so the model may close the plan over a failed look.
+        failed_look = self._unmended is not None and not (plan and plan.status == "completed")
+        if self._unmended or failed_look or "failed" in states:
+            return TurnStopped("The errand is not done: its last step failed.", "failed")
+        if self._turned_down or (plan and plan.status == "draft"):
+            return TurnStopped("The errand is not done: it was refused.", "refused")
+        if not self._tried and self.agent.gate.mode != "ask":
+            return TurnStopped("The errand is not done: the model ran nothing. Rephrase it, or try another.", "failed")
+        return None
+
+    async def _own_tier(self, action: Action) -> Tier:
+        """The tier without the floor that makes every command ask."""
+        return (await self.agent.gate.assess(replace(action, tier=Tier.READ_ONLY) if action.command else action)).tier
+
+    def _lacks_plan(self) -> bool:
+        plans = self.agent.feature(Plans)
+        if self.agent.gate.mode == "plan" or not plans.needs_approval():
+            return False
+        return plans.current is None or plans.waiting or (plans.current.status == "completed" and not self._ran)
+
+    async def _plan_from_calls(self, call: ToolCall) -> None:
+        """The model went to work without an approved plan, so what it is about to do is put to the user as one."""
+        reply = next(each for each in reversed(self.agent.conversation.messages) if isinstance(each, AssistantMessage))
+        coming = itertools.dropwhile(lambda each: each.id != call.id, map(unwrapped, reply.calls))
+        calls = [each for each in coming if each.name not in NOT_STEPS][:MOST_TASKS]
+        self._numbers = {each.id: number for number, each in enumerate(calls, 1)}
+        tasks = tuple(Task(one_line(self.agent.redactor.keys(_subject(each)), 200)) for each in calls)
+        goal = one_line(self.agent.conversation.prompts[-1], 200)
+        await self.agent.feature(Plans).propose(Plan(goal, tasks=tasks), ToolCall(call.id, "plan", {}))
 
     def _refusals(self) -> list[str]:
         if self.agent.settings.dry_run or self.agent.gate.mode == "plan" or self.agent.feature(Plans).waiting:
@@ -166,11 +213,15 @@ class Errand(Feature):
         return [each for each in since if isinstance(each, ToolResult)]
 
     def _tick(self, call: ToolCall, *, failed: bool) -> bool:
-        plans, number = self.agent.feature(Plans), str(call.args.get("task"))
+        plans, number = self.agent.feature(Plans), str(self._numbers.get(call.id, call.args.get("task")))
         tasks = len(plans.current.tasks) if plans.current and not plans.waiting else 0
         if known := number.isdecimal() and 0 < int(number) <= tasks:
             plans.mark(int(number), "failed" if failed else "done")
         return known
+
+
+def _subject(call: ToolCall) -> str:
+    return str(call.args.get("command") or f"{call.name} {next(iter(call.args.values()), '')}")
 
 
 def _rating(args: RatedCommand, judged: Tier) -> str:

@@ -58,7 +58,7 @@ class Plans(Feature):
 
     @property
     def waiting(self) -> bool:
-        return bool(self.current and self.current.status == "draft" and self._needs_approval())
+        return bool(self.current and self.current.status == "draft" and self.needs_approval())
 
     async def start(self) -> None:
         self.conversation_changed()
@@ -87,7 +87,7 @@ class Plans(Feature):
 
     async def propose(self, draft: Plan, call: ToolCall) -> Output:
         agent, mode = self.agent, self.agent.gate.mode
-        if not self._needs_approval():
+        if not self.needs_approval():
             self._keep(_advanced(draft, list(draft.tasks)))
             return Output(GO_ON)
         if not agent.channel.interactive:
@@ -141,7 +141,7 @@ class Plans(Feature):
         self._declined = not decision.reason
         raise denial(decision, "declined the plan" if self._declined else "wants the plan revised")
 
-    def _needs_approval(self) -> bool:
+    def needs_approval(self) -> bool:
         agent = self.agent
         if agent.gate.mode == "plan":
             return True
