@@ -126,3 +126,22 @@ def test_the_command_shows_refreshes_and_clears(project, home):
     assert CliRunner().invoke(terrain, ["--refresh"]).output == "Make targets: a\n"
     CliRunner().invoke(terrain, ["--clear"])
     assert not cache.exists() and os.listdir(project) == ["Makefile"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("Makefile", "KEY = a\\\nSECRET: b\nkept:\n\tcurl -u a:SECRET\n"),
+        ("Makefile", "define KEY\nuser SECRET: x\nendef\nkept: a \\\n b\n"),
+        ("justfile", "key := '''\nSECRET:word\n'''\nkept x='SECRET':\n  echo SECRET\n"),
+        (".env.example", "KEY=-----BEGIN KEY-----\r\nSECRET=\r\n-----END KEY-----\r\nkept=\r\n"),
+        (".env.example", "A=`x\nSECRET=1\n`\nB=a\\\nSECRET=\nkept=SECRET\n"),
+        ("Dockerfile", "FROM user:SECRET@host/image\n"),
+        ("go.mod", "module user:SECRET@host/name\n"),
+        ("compose.yml", "services:\n  kept:\n    environment: [A=SECRET]\n    ports: ['${A:-SECRET}:1']\n"),
+    ],
+)
+async def test_no_part_of_a_value_passes_for_a_name(project, name, text):
+    (project / name).write_bytes(text.encode())
+    told = await terrain_of(project)
+    assert "SECRET" not in told and ("kept" in told) == ("kept" in text)

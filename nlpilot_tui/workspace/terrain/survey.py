@@ -18,7 +18,14 @@ ORDER = (
     *("Docker base", "CI", "Variables", "Branch", "Commit style", "Folders", "Files"),
 )
 OUR_WORDS = ("Stack", "Package manager", "Commit style")
-NAME = re.compile(r"[\w@.:/+*-]{1,60}")
+NAME = re.compile(r"(?!.*:.*@)[\w@.:/+*-]{1,60}")  # not user:password@host
+# Values that go on over several lines, any of which could pass for a name. One that never ends takes the rest.
+BLOCKS = re.compile(
+    r"-----BEGIN.*?(?:-----END|\Z)|\\\r?\n|^(?:override |export )?define .*?(?:^endef|\Z)"
+    r"""|=[ \t]*+(?:('{3}|"{3}|`{3}|['`]).*?(?:\1|\Z)|"(?:[^"\\]|\\.)*+"?)""",
+    re.MULTILINE | re.DOTALL,
+)
+MAKE_RULE = re.compile(r"^(?!(?:ifn?(?:eq|def)|export|include|vpath) )([A-Za-z][\w -]{0,200}):(?!:?=)", re.MULTILINE)
 OTHER_CI = {".gitlab-ci.yml": "gitlab", ".circleci": "circleci", "Jenkinsfile": "jenkins", ".travis.yml": "travis"}
 OTHER_CI |= {"azure-pipelines.yml": "azure-pipelines"}
 GENERATED = re.compile(r"\..*|node_modules|__pycache__|venv|target|dist|build|out|coverage|htmlcov|.*\.egg-info")
@@ -52,9 +59,11 @@ def survey(root: Path) -> str:
 
 
 def _tasks(project: Project) -> None:
-    rules = re.findall(r"^([A-Za-z][\w -]{0,200}):(?!:?=)", project.text(*profile.MAKEFILES), re.MULTILINE)
+    rules = MAKE_RULE.findall(_without_blocks(project, profile.MAKEFILES))
     project.add("Make targets", " ".join(rules).split())
-    recipes = re.findall(r"^@?([A-Za-z][\w-]*+)[^:\n]*:(?!=)", project.text(*profile.JUSTFILES), re.MULTILINE)
+    recipes = re.findall(
+        r"^@?([A-Za-z][\w-]*+)[^:\n]*:(?!=)", _without_blocks(project, profile.JUSTFILES), re.MULTILINE
+    )
     project.add("Just recipes", recipes)
 
 
@@ -64,7 +73,10 @@ def _services(project: Project) -> None:
             ports = [each for each in items(table(service).get("ports"))[:1] if isinstance(each, str)]
             published = re.findall(r"(?:^|:)(\d+):\d+(?:/\w+)?$", "".join(ports))
             project.add("Services", [":".join([str(name), *published])])
-    project.add("Docker base", re.findall(r"(?im)^FROM +(?:--\S+ +)?([^\s@]+)", project.text("Dockerfile"))[:1])
+    project.add(
+        "Docker base",
+        re.findall(r"(?im)^FROM +(?:--\S+ +)?(\S{1,200}?)(?:@sha256:\w+)?(?!\S)", project.text("Dockerfile"))[:1],
+    )
 
 
 def _ci(project: Project) -> None:
@@ -74,10 +86,13 @@ def _ci(project: Project) -> None:
 
 
 def _variables(project: Project) -> None:
-    # A quoted value is matched whole, so that no line inside it can pass for a name.
-    assignment = r"""^(?:export )?([A-Za-z_]\w*+)[ \t]*=(?!=)[ \t]*(?:"(?:[^"\\]|\\.)*+"?|'[^']*+'?)?"""
-    names = re.findall(assignment, project.text(*profile.VARIABLE_FILES), re.MULTILINE | re.DOTALL | re.ASCII)
+    text = _without_blocks(project, profile.VARIABLE_FILES)
+    names = re.findall(r"^(?:export )?([A-Za-z_]\w*+)[ \t]*=(?!=)", text, re.MULTILINE | re.ASCII)
     project.add("Variables", [name for name in names if name.isupper() or name.islower()])
+
+
+def _without_blocks(project: Project, files: tuple[str, ...]) -> str:
+    return BLOCKS.sub(lambda found: "= " if found[0][0] == "=" else " ", project.text(*files))
 
 
 def _git(project: Project) -> None:
