@@ -40,7 +40,7 @@ async def bash(context: ToolContext, args: Bash, call: ToolCall) -> Action:
         output = await run_command(context, call, grant, argv, args.command, timeout, background=args.background)
         return replace(output, kind="content") if shows_content(args.command) else output
 
-    return Action(args.command, run, command=args.command)
+    return Action(args.command, run, command=args.command, alone=args.background)
 
 
 def shows_content(command: str) -> bool:

@@ -17,6 +17,9 @@ ALIKE = {
     **dict.fromkeys(" \u00a0", "[ \u00a0]"),
     "\ufffd": "[\ufffd\udc80-\udcff]",
 }
+# Without all that a loose match forgives.
+BARE = {**dict.fromkeys(map(ord, " \t\r\u00a0")), **dict.fromkeys(map(ord, '"‘’“”'), "'")}
+BARE |= dict.fromkeys(range(0xDC80, 0xDD00), "\ufffd")
 NUMBERED = re.compile(r"(?:\d+\|.*(?:\n|\Z))+")
 NEAREST_LINES = 30
 MOST_COMPARED = 20_000  # lines, in looking for the nearest
@@ -24,10 +27,13 @@ MOST_COMPARED = 20_000  # lines, in looking for the nearest
 
 def replace(text: str, old: str, new: str, *, everywhere: bool = False) -> tuple[str, int, bool]:
     """The new text, the number of places changed, and whether the match was exact. Raises `ToolError`."""
-    literal = old in text and "\r" in old + new  # the model spelled line endings out, so it means them
+    present = old in text
+    literal = present and "\r" in old + new  # the model spelled line endings out, so it means them
     # "Everywhere" includes the lines that end the other way.
-    exact = [re.escape(old)] if literal or not everywhere else []
-    for pattern in map(re.compile, itertools.chain(exact, _loose_patterns(old))):
+    exact = [re.escape(old)] if literal or (present and not everywhere) else []
+    # A search for plain text takes linear time, which the patterns do not in a file that repeats itself.
+    loose = _loose_patterns(old) if present or old.translate(BARE) in text.translate(BARE) else ()
+    for pattern in map(re.compile, itertools.chain(exact, loose)):
         if first := pattern.search(text):
             break
     else:
@@ -45,14 +51,21 @@ def replace(text: str, old: str, new: str, *, everywhere: bool = False) -> tuple
     spans = [match.span() for match in pattern.finditer(text)]
     pieces: list[str] = []
     position, ending = 0, _ending_near(text, spans[0][0])
+    # One line with too little indentation matches exactly, yet the lines that join it need the rest too.
+    grows = not literal and _indent(old) and old.strip() and "\n" not in old.rstrip() and "\n" in new.rstrip()
+    same = _lines(first[0]) == _lines(old)
     for start, end in spans:
+        if grows and (kept := text[position:start]).endswith((" ", "\t")):
+            line_start = position + len(kept.rstrip(" \t"))
+            if line_start == 0 or text[line_start - 1] in "\n\ufeff":
+                start, same = line_start, False
         if not literal and start > position and text.startswith("\r\n", start - 1):
             start -= 1  # never split a CRLF
         if text.find("\n", position, start) >= 0:
             ending = _ending_near(text, start)
         pieces += text[position:start], rewrite(text[start:end], ending)
         position = end
-    return "".join(pieces) + text[position:], len(spans), _lines(first[0]) == _lines(old)
+    return "".join(pieces) + text[position:], len(spans), same
 
 
 def _loose_patterns(old: str) -> Iterator[str]:

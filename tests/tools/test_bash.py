@@ -128,6 +128,13 @@ async def test_a_finished_job_gives_its_exit_code(use):
     assert (await use("job", action="tail", wait=60)).text == "over\n[Job 1: exited 4]"
 
 
+async def test_a_job_is_there_for_the_next_call_of_the_same_reply(start):
+    calls = [Call("bash", {"command": "sleep 600", "background": True}), Call("job", {"action": "stop"})]
+    driver = await start(Reply(calls=calls), Reply("Done."), mode="autopilot")
+    await driver.send("go")
+    assert driver.results[1].text == "[Job 1: stopped]"
+
+
 async def test_the_user_can_see_and_stop_jobs(start):
     driver = await start(
         Reply(calls=[Call("bash", {"command": "sleep 600", "background": True})]), Reply("Done."), mode="autopilot"

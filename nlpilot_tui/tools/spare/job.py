@@ -34,4 +34,4 @@ async def job(context: ToolContext, args: JobArguments, _call: ToolCall) -> Acti
             await chosen.wait(min(args.wait, MOST_WAIT))
         return Output(f"{chosen.tail(max(1, args.lines))}\n[Job {chosen.id}: {chosen.state}]".lstrip("\n"), kind="log")
 
-    return Action(f"{args.action} {args.id or ''}".strip(), run)
+    return Action(f"{args.action} {args.id or ''}".strip(), run, alone=args.action == "stop")

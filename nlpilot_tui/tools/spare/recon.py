@@ -42,6 +42,7 @@ async def recon(context: ToolContext, args: Recon, call: ToolCall) -> Action:
         outputs = {argv[0]: await step(grant, argv) for argv in steps}
         # whois last: it is long and says the least.
         text = "\n\n".join(f"## {name}\n{output.text or '(nothing)'}" for name, output in reversed(outputs.items()))
-        return Output(text, failed=all(output.failed for output in outputs.values()), kind="content")
+        failed = all(output.failed for output in outputs.values())
+        return Output(text, failed=failed, kind="content", exit_code=int(failed))
 
     return Action(target, run, command="; ".join(map(shlex.join, steps)), tier=Tier.CHANGING, reason=REASON)
