@@ -10,6 +10,7 @@ from nlpilot_tui.core.questions import Answer
 from nlpilot_tui.line.keyboard import Keyboard
 from nlpilot_tui.line.printer import Printer
 from nlpilot_tui.line.questions import ask
+from nlpilot_tui.session.session import Session
 
 
 class Console:
@@ -23,6 +24,24 @@ class Console:
         self.draft = ""
         self._asking: asyncio.Task[None] | None = None
         self._held: list[Event] = []  # what arrives while a question is on the screen
+        self._prompt: asyncio.Task[str | None] | None = None
+        self._reading = asyncio.Lock()  # the prompt and a question never have the keyboard together
+
+    async def message(self, session: Session, keyboard: Keyboard) -> str | None:
+        """The next prompt. A question that comes meanwhile closes it, and it opens again afterwards."""
+
+        async def read() -> str | None:
+            async with self._reading:
+                draft, self.draft = self.draft, ""
+                return await keyboard.message(session, draft)
+
+        while True:
+            prompt = self._prompt = asyncio.create_task(read())
+            try:
+                return await prompt
+            except asyncio.CancelledError:
+                if self._prompt is prompt:  # it was not a question that cancelled it
+                    raise
 
     def _receive(self, event: Event) -> None:
         match event:
@@ -47,9 +66,13 @@ class Console:
 
     async def _ask(self, asked: Asked, keyboard: Keyboard) -> None:
         answer: Answer = None
+        if prompt := self._prompt:
+            self._prompt = None
+            prompt.cancel()
         try:
-            self.printer.end_line()
-            answer = await ask(asked.question, self.printer, keyboard)
+            async with self._reading:
+                self.printer.end_line()
+                answer = await ask(asked.question, self.printer, keyboard)
         finally:
             self.channel.answer(asked.id, answer)
 

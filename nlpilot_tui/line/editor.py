@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
-from prompt_toolkit.filters import is_searching
+from prompt_toolkit.filters import Condition, is_searching
 from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.input import create_input
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import create_output
 from prompt_toolkit.patch_stdout import patch_stdout
 
+from nlpilot_tui.config.gateway import is_access_key
 from nlpilot_tui.core.text import printable
 from nlpilot_tui.line.typeahead import Typeahead, with_pastes
 from nlpilot_tui.session import completion
@@ -35,6 +36,7 @@ class LineEditor:
         self._output = create_output(sys.stdout if sys.stdout.isatty() else sys.stderr)
         self._composer: tuple[PromptSession[str], PromptHistory] | None = None
         self._ahead = Typeahead(self._input)
+        self._unsent = ""  # what was in the prompt when a question closed it
 
     def listening(self, show: Callable[[str, bool], None]) -> AbstractContextManager[None]:
         return self._ahead.listening(show)
@@ -42,6 +44,7 @@ class LineEditor:
     async def message(self, session: "Session", draft: str) -> str | None:
         composer, history = self._composer = self._composer or self._make_composer(session)
         typed, entered = self._ahead.take()
+        draft, self._unsent = self._unsent + draft, ""
         draft, send = draft + typed, entered and bool(typed) and not draft
         interrupted = False
         while True:
@@ -53,6 +56,9 @@ class LineEditor:
                     )
             except EOFError:
                 return None
+            except asyncio.CancelledError:
+                self._unsent = composer.default_buffer.text
+                raise
             except KeyboardInterrupt:
                 empty = not composer.default_buffer.text
                 if interrupted and empty:
@@ -67,9 +73,10 @@ class LineEditor:
 
     async def answer(self, label: str, default: str = "", *, secret: bool = False) -> str | None:
         await self._ahead.pause(keep=not secret)
-        asking: PromptSession[str] = PromptSession(input=self._input, output=self._output)
+        hidden = Condition(lambda: secret or is_access_key(asking.default_buffer.text))
+        asking: PromptSession[str] = PromptSession(input=self._input, output=self._output, is_password=hidden)
         try:
-            return await asking.prompt_async(printable(label), default=default, is_password=secret, handle_sigint=False)
+            return await asking.prompt_async(printable(label), default=default, handle_sigint=False)
         except EOFError:
             return None
         except KeyboardInterrupt:

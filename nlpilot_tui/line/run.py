@@ -6,6 +6,7 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Callable
 from types import FrameType
 
 from nlpilot_tui import __version__
@@ -13,14 +14,13 @@ from nlpilot_tui.core.errors import EXIT_CODES, NlpilotError
 from nlpilot_tui.core.events import Requested, TurnFinished
 from nlpilot_tui.core.messages import UserMessage
 from nlpilot_tui.core.options import Options
+from nlpilot_tui.core.signals import ENDING_SIGNALS
 from nlpilot_tui.core.text import one_line
 from nlpilot_tui.line.console import Console
 from nlpilot_tui.line.json_printer import JsonPrinter
 from nlpilot_tui.line.keyboard import Keyboard, open_keyboard
 from nlpilot_tui.line.printer import AnswerPrinter, Printer
 from nlpilot_tui.session.session import Session
-
-ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 
 
 def run_lines(
@@ -89,11 +89,16 @@ class _Run:
         if task is None and self._console.keyboard:
             return await self._chat(session, self._console.keyboard)
         assert task
-        end = await session.run(task)
+        with self._listening(lambda text, queued: None):  # no prompt follows, so what is typed is dropped
+            end = await session.run(task)
         for denial in session.agent.gate.denials:
             remedy = f"{'add' if denial.flag.startswith('-') else 'first run'} {denial.flag}"
             self._printer.line(f"Denied {one_line(denial.title, 200)}\n  To allow it, {remedy}", sys.stderr)
         return EXIT_CODES[end.outcome]
+
+    def _listening(self, show: Callable[[str, bool], None]) -> contextlib.AbstractContextManager[None]:
+        keyboard = self._console.keyboard
+        return keyboard.listening(show) if keyboard and self._printer.live and _in_front() else contextlib.nullcontext()
 
     async def _chat(self, session: Session, keyboard: Keyboard) -> int:
         status, typed_in = session.agent.status(), sys.stdin.isatty()
@@ -104,13 +109,19 @@ class _Run:
         code = 0
         while not self._console.leaving:
             await session.idle()
-            draft, self._console.draft = self._console.draft, ""
-            if (text := await keyboard.message(session, draft)) is None:
+            if (text := await self._console.message(session, keyboard)) is None:
                 break
             if text.strip():
-                with keyboard.listening(self._printer.typing) if self._printer.live else contextlib.nullcontext():
+                with self._listening(self._printer.typing):
                     end = await session.run(UserMessage(text))
                 code = code or EXIT_CODES[end.outcome]
         if typed_in and session.agent.conversation.prompts:
             self._printer.note(f"Resume with: nlpilot --resume {session.agent.conversation.id}")
         return 0 if typed_in else code  # a script needs to know that a turn failed; a person has seen it
+
+
+def _in_front() -> bool:
+    """A background job that changed the terminal's modes would be stopped."""
+    with contextlib.suppress(OSError):
+        return sys.platform == "win32" or os.tcgetpgrp(sys.stdout.fileno()) == os.getpgrp()
+    return True

@@ -28,9 +28,10 @@ def with_pastes(read_keys: Callable[[], list[KeyPress]]) -> Callable[[], list[Ke
         keys: list[KeyPress] = []
         while more := read_keys():
             keys += more
-        text = "".join(key.data for key in keys)
+        reports = [key for key in keys if key.key == Keys.CPRResponse]  # the terminal's own, in among the text
+        text = "".join(key.data for key in keys if key.key != Keys.CPRResponse)
         if SEVERAL_LINES.search(text) and printable(text) == text.replace("\r", ""):
-            return [KeyPress(Keys.BracketedPaste, text)]
+            return [*reports, KeyPress(Keys.BracketedPaste, text)]
         return keys
 
     return read

@@ -113,3 +113,67 @@ def test_closing_the_terminal_saves_the_session_and_ends_its_jobs(serve, project
     with pytest.raises(ProcessLookupError):
         os.kill(int((project / "pid").read_text()), 0)
     assert "remember this" in next(home.glob("**/sessions/*/*.jsonl")).read_text()
+
+
+def test_keys_typed_during_one_task_are_not_echoed(serve, project):
+    with Terminal("wait", "-y", *model_flags(serve(Reply(calls=[WAIT]), Reply("Done.")))) as terminal:
+        terminal.wait_for("until")
+        terminal.send("stray\r")
+        (project / "go").touch()
+        assert terminal.wait_for_exit() == 0 and b"stray" not in terminal.output
+
+
+ASKS_WHILE_IDLE = """
+import asyncio, os, runpy
+from nlpilot_tui.core.events import Notice
+from nlpilot_tui.core.questions import Entry
+from nlpilot_tui.session.session import Session
+
+async def later(session):
+    while not os.path.exists("go"):
+        await asyncio.sleep(0.01)
+    session.emit(Notice("A notice."))
+    session.emit(Notice(f"Heard {await session.channel.ask(Entry('Colour'))}."))
+
+Session.prepare = lambda session: session.agent.in_background(later(session))
+runpy.run_module("nlpilot_tui", run_name="__main__")
+"""
+
+
+def test_a_notice_and_a_question_while_the_prompt_is_open_keep_the_draft(serve, project):
+    server = serve(Reply("Done."))
+    with Terminal("--classic", *model_flags(server), program=[sys.executable, "-c", ASKS_WHILE_IDLE]) as terminal:
+        terminal.wait_for("❯")
+        terminal.send("half a")
+        terminal.wait_for("half a")
+        (project / "go").touch()
+        terminal.wait_for("Colour:")
+        terminal.send("red\r")
+        terminal.wait_for(lambda: "Heard red." in terminal.text and terminal.text.rstrip().endswith("❯ half a"), 8)
+        terminal.send(" thought\r")
+        terminal.wait_for("Done.")
+        assert terminal.text.index("A notice.") < terminal.text.index("Colour: red")
+        assert "\nColour: red" in terminal.text
+    assert "half a thought" in json.dumps(server.requests[0].history)
+
+
+def test_a_headless_answer_while_the_prompt_is_open_is_not_also_a_prompt(serve, project):
+    server = serve(Reply("Done."))
+    with Terminal("--headless", *model_flags(server), program=[sys.executable, "-c", ASKS_WHILE_IDLE]) as terminal:
+        terminal.wait_for("You:")
+        (project / "go").touch()
+        terminal.wait_for("Colour:")
+        terminal.send("red\r")
+        terminal.wait_for("Heard red.")
+        terminal.send("hello\r")
+        terminal.wait_for("Done.")
+    assert [request.history[-1]["content"] for request in server.requests] == ["hello"]
+
+
+def test_an_access_key_typed_at_any_question_is_hidden(serve, project):
+    with Terminal("--classic", *model_flags(serve()), program=[sys.executable, "-c", ASKS_WHILE_IDLE]) as terminal:
+        (project / "go").touch()
+        terminal.wait_for("Colour:")
+        terminal.send("nlpk_private")
+        terminal.wait_for("*" * 12)
+        assert "private" not in terminal.text
