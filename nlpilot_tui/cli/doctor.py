@@ -67,7 +67,10 @@ def _guarded(check: Check, settings: Settings) -> Iterator[Finding]:
 def _system(_: Settings) -> Iterator[Finding]:
     yield "ok", "OS", platform.platform()
     shell, own = shell_argv("")[0], os.environ.get("SHELL")
-    yield "ok" if shutil.which(shell) else "broken", "shell", f"{shell} runs commands" + f"; yours is {own}" * bool(own)
+    if shutil.which(shell):
+        yield "ok", "shell", f"{shell} runs commands" + f"; yours is {own}" * bool(own)
+    else:
+        yield "broken", "shell", f"{shell} is not on PATH, so no command can run. Add its folder to PATH."
     yield "ok", "Python", f"{platform.python_version()}, {sys.executable}"
     try:
         installed = find_installation()
@@ -109,16 +112,28 @@ def _keys(settings: Settings) -> Iterator[Finding]:
     for name in keys.key_holders():
         try:
             if endpoints.has_key(name, settings) and (key := endpoints.key_in_use(name, settings)):
-                yield "ok", name, f"{keys.masked(key.value)}, from {key.source}"
+                said = f"{keys.masked(key.value)}, from {key.source}"
+                yield _gateway(settings, said) if name == "gateway" else ("ok", name, said)
         except NlpilotError as error:
+            if keys.KEYRING not in str(error):  # the file itself is damaged, and would say so for each provider
+                yield "broken", "key file", str(error)
+                return
             yield "broken", name, str(error)
-            if keys.KEYRING not in str(error):
-                return  # the file itself is damaged, and would say so for each provider
+    if (search := settings.search_provider) in keys.SEARCH_VARIABLES and search not in keys.names_with_keys():
+        yield "missing", search, f"web_search needs its key: nlpilot set {search}"
     if (provider := endpoints.likely_provider(settings)) is None:
         yield "missing", "provider", "None is set up: nlpilot login"
     else:
         lack = endpoints.lack(provider, settings)
         yield "broken" if lack else "ok", "provider", lack or provider
+
+
+def _gateway(settings: Settings, said: str) -> Finding:
+    """An access key carries the gateway's address, so it can be checked without connecting."""
+    try:
+        return "ok", "gateway", f"{said}, for {endpoints.resolve_endpoint('gateway', settings).base_url}"
+    except NlpilotError as error:
+        return "broken", "gateway", str(error)
 
 
 def _sandbox(_: Settings) -> Iterator[Finding]:
