@@ -75,7 +75,7 @@ def read_session_record(id: str) -> SessionRecord:
     """The session with this id, from whichever source has it. Raises `NlpilotError` if none has."""
     found = find_any_session(id, Path.cwd().resolve())
     if isinstance(found, Reader):
-        return SessionRecord(_summary(found.summary), found.raw, list(_transcript(found.records)), found.skipped)
+        return SessionRecord(_summary(found.summary), found.raw(), list(_transcript(found.records)), found.skipped)
     whole, damaged = read_log(found)
     kept = without_rewound(whole)
     raw = [value for value in map(decoded, found.read_bytes().split(b"\n")) if value is not None]

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nlpilot_tui.core.messages import Image, Json, Text, Thinking
-from nlpilot_tui.core.records import Compacted
-from nlpilot_tui.store.foreign.reader import Reader, blocks_of, home_of, image, text_of
+from nlpilot_tui.store.foreign.reader import Reader, blocks_of, home_of, text_of, usable_images
 
 BOOKKEEPING = re.compile(
     r"system|attachment|summary|progress|queue-operation|last-prompt|tools-used|cost-state|atis-latch|ai-title|tag"
@@ -15,6 +14,7 @@ BOOKKEEPING = re.compile(
 )
 # The program's own words, which it files under the user's name.
 NOT_TYPED = re.compile(r"\s*(<(command-|local-command-|system-reminder|task-notification|ide_)|\[Request interrupted)")
+COMMAND = re.compile(r"<command-(?:name|args)>(.*?)</command-", re.DOTALL)
 
 
 class ClaudeReader(Reader):
@@ -23,6 +23,7 @@ class ClaudeReader(Reader):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self._depths: dict[str | None, int] = {None: 0}  # how many prompts lead up to each event
+        self._command = ""  # a slash command, which becomes a prompt if its text for the model follows
 
     @classmethod
     def files(cls, project: Path | None) -> Iterable[Path]:
@@ -32,7 +33,7 @@ class ClaudeReader(Reader):
 
     def take(self, event: Json) -> bool:
         kind = event["type"]
-        if event.get("isSidechain"):  # a subagent's
+        if event.get("isSidechain") or (event.get("uuid") or "") in self._depths:  # a subagent's, or written twice
             return True
         self.describe(cwd=self.summary.cwd or event.get("cwd"))
         # A compaction starts a new tree, but goes on from all that came before.
@@ -42,8 +43,8 @@ class ClaudeReader(Reader):
             self._user(event, depth)
         elif kind == "assistant" and not event.get("isApiErrorMessage"):
             self._assistant(event["message"])
-        elif kind == "attachment" and event["attachment"]["type"] == "queued_command":
-            self.user(_typed(event["attachment"]["prompt"]))
+        elif kind == "attachment":
+            self._attachment(event["attachment"])
         elif kind == "custom-title":
             self.describe(name=event["customTitle"])
         if event.get("uuid"):
@@ -58,12 +59,27 @@ class ClaudeReader(Reader):
             self.result(
                 block["tool_use_id"], text_of(output), "error" if block.get("is_error") else "ok", _images(output)
             )
+        text, command = text_of(content), self._command
+        self._command = " ".join(COMMAND.findall(text)).strip() if text.startswith("<command-") else ""
         if event.get("isCompactSummary"):
-            self.records.append(Compacted(text_of(content), "", 0))
+            self.compacted(text)
+        elif command and event.get("isMeta") and _typed(content):
+            self.rewind(depth)
+            self.user(command)
+            self.attach(command.split()[0], _typed(content), _images(content))
         elif not event.get("isMeta") and (_typed(content).strip() or _images(content)):
             if not results:
                 self.rewind(depth)  # a prompt under an earlier event abandons the branch after that
             self.user(_typed(content), _images(content))
+
+    def _attachment(self, attachment: Json) -> None:
+        match attachment:
+            case {"type": "queued_command", "prompt": prompt}:
+                self.user(_typed(prompt), _images(prompt))
+            case {"type": "file", "filename": name, "content": {"file": {"base64": data}}}:
+                self.attach(name, images=usable_images([data]))
+            case {"type": "file", "filename": name, "content": {"file": {"content": text}}}:
+                self.attach(name, text)
 
     def _assistant(self, message: Json) -> None:
         if message.get("model") != "<synthetic>":
@@ -82,5 +98,4 @@ def _typed(content: Any) -> str:
 
 
 def _images(content: Any) -> list[Image]:
-    sources = [block["source"] for block in blocks_of(content) if block["type"] == "image"]
-    return [image(source["media_type"], source["data"]) for source in sources if source["type"] == "base64"]
+    return usable_images(block["source"].get("data") for block in blocks_of(content) if block["type"] == "image")

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from nlpilot_tui.core.messages import Image, Json, Text, Thinking
-from nlpilot_tui.core.records import Compacted
-from nlpilot_tui.store.foreign.reader import Reader, blocks_of, home_of, image, text_of
+from nlpilot_tui.store.foreign.reader import Reader, blocks_of, home_of, text_of, usable_images
 
 BOOKKEEPING = {"event_msg", "world_state", "token_usage_record", "ghost_snapshot", "compaction", "web_search_call"}
 # The program's own words, which it files under the user's name. Newer releases label them.
@@ -30,12 +29,18 @@ class CodexReader(Reader):
     def take(self, event: Json) -> bool:
         kind, payload = event["type"], event["payload"]
         if kind == "response_item":
-            return self._item(payload)
+            # The reply that wrote a summary was no answer to the user.
+            return bool((event.get("metadata") or {}).get("compaction_output")) or self._item(payload)
         if kind in ("session_meta", "turn_context"):
             self.describe(cwd=self.summary.cwd or payload.get("cwd"), model=payload.get("model"))
+            self.subagent |= isinstance(source := payload.get("source"), dict) and "subagent" in source
         elif kind == "compacted":
             if summary := text_of(payload.get("message")):  # none if the vendor keeps it encrypted
-                self.records.append(Compacted(summary, "", 0))
+                # Codex keeps the user's words beside its summary, which therefore need not name the task.
+                kept = [_typed(each) for each in payload.get("replacement_history") or () if each.get("role") == "user"]
+                self.compacted(
+                    summary, "\n\n".join(f"The user said: {each}" for each in kept if each not in ("", summary))
+                )
         elif kind == "event_msg" and payload["type"] == "thread_rolled_back":
             self.rewind(max(0, self.prompt_count - payload["num_turns"]))
         else:
@@ -69,5 +74,4 @@ def _typed(item: Json) -> str:
 
 
 def _images(content: Any) -> list[Image]:
-    urls = (re.fullmatch(r"data:(image/\w+);base64,(.*)", block.get("image_url", "")) for block in blocks_of(content))
-    return [image(*url.groups()) for url in urls if url]
+    return usable_images(block.get("image_url", "").partition(";base64,")[2] for block in blocks_of(content))

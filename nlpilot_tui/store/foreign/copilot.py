@@ -5,15 +5,16 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from nlpilot_tui.core.messages import Json, Text, Thinking
-from nlpilot_tui.core.records import Compacted
-from nlpilot_tui.store.foreign.reader import MALFORMED, Reader, home_of, text_of
+from nlpilot_tui.core.messages import Image, Json, Text, Thinking
+from nlpilot_tui.store.foreign.reader import MALFORMED, Reader, home_of, text_of, usable_images
 
 BOOKKEEPING = re.compile(
-    r"abort|system\.(message|notification)|(permission|hook|subagent|skill)\..*|tool\.(execution_.*|user_requested)"
-    r"|assistant\.(turn_start|turn_end|intent|usage)"
-    r"|session\.(usage_.*|shutdown|resume|info|warning|error|idle|truncation|compaction_.*|\w+_changed)"
+    r"abort|system\.(message|notification)|(permission|hook|subagent|skill|model|mcp|external_tool|tool_search)\..*"
+    r"|tool\.(execution_.*|user_requested)|assistant\.(turn_start|turn_end|intent|usage)"
+    r"|session\.(usage_.*|shutdown|resume|info|warning|error|idle|truncation|compaction_.*|task_complete|\w+_changed)"
 )
+# The `source` of messages that the program files under the user's name.
+NOT_TYPED = ("skill", "agent-", "system")
 TRUSTED_FOLDER = re.compile(r"Folder (.+) has been added to trusted folders")
 
 
@@ -22,8 +23,15 @@ class CopilotReader(Reader):
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        if path.name == "events.jsonl":
-            self._read_workspace(path.with_name("workspace.yaml"))
+        self._assets: dict[str, Json] = {}
+        self._summarised: int | None = None  # how many records there were when a compaction began
+
+    def read(self, *, only_start: bool = False, project: Path | None = None) -> Reader:
+        super().read(only_start=only_start, project=project)
+        # YAML is slow, so not for the sessions of other projects.
+        if self.path.name == "events.jsonl" and (not self.summary.cwd or self.belongs_to(project)):
+            self._read_workspace(self.path.with_name("workspace.yaml"))
+        return self
 
     @classmethod
     def files(cls, project: Path | None) -> Iterable[Path]:
@@ -48,7 +56,10 @@ class CopilotReader(Reader):
             case "session.model_change":
                 self.describe(model=data["newModel"])
             case "user.message":
-                self.user(data["content"])
+                if not (data.get("isAutopilotContinuation") or (data.get("source") or "").startswith(NOT_TYPED)):
+                    self.user(data["content"], self._images(data.get("attachments")))
+            case "session.binary_asset":
+                self._assets[data["assetId"]] = data
             case "assistant.reasoning":
                 self.assistant(Thinking(data["content"]))
             case "assistant.message":
@@ -58,13 +69,23 @@ class CopilotReader(Reader):
                 for request in data.get("toolRequests") or ():
                     self.call(request["toolCallId"], request["name"], request.get("arguments"))
             case "tool.execution_complete":
-                text = (data.get("result") or {}).get("content") or (data.get("error") or {}).get("message")
-                self.result(data["toolCallId"], text_of(text), "ok" if data.get("success", True) else "error")
+                result = data.get("result") or {}
+                text = text_of(result.get("content") or (data.get("error") or {}).get("message"))
+                images = self._images(result.get("binaryResultsForLlm"))
+                self.result(data["toolCallId"], text, "ok" if data.get("success", True) else "error", images)
+            case "session.compaction_start":
+                self._summarised = len(self.records)
             case "session.compaction_complete" if data.get("summaryContent"):
-                self.records.append(Compacted(text_of(data["summaryContent"]), "", 0))
+                # It is written in the background, and knows nothing of what was said meanwhile.
+                since = 0 if self._summarised is None else len(self.records) - self._summarised
+                self.compacted(text_of(data["summaryContent"]), kept=since)
+                self._summarised = None
             case kind:
                 return bool(BOOKKEEPING.fullmatch(kind))
         return True
+
+    def _images(self, files: list[Json] | None) -> list[Image]:
+        return usable_images(self._assets.get(each.get("assetId", ""), each).get("data") for each in files or ())
 
     def _read_workspace(self, path: Path) -> None:
         import yaml

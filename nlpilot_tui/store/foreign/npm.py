@@ -20,15 +20,17 @@ class NpmReader(Reader):
         return (path for path in found if not path.name.endswith(".display.json"))
 
     def events(self) -> Iterator[Any]:
-        document = decoded(self.path.read_bytes())
+        document = None if self.path.suffix == ".jsonl" else decoded(self.path.read_bytes())
         if not isinstance(document, dict) or not isinstance(document.get("messages"), list):
             return iter([None])
         with contextlib.suppress(*MALFORMED):
             self.describe(cwd=document.get("cwd"), name=document.get("name"), model=document.get("modelName"))
             self.time = self.summary.created = document["createdAt"] / 1000
-        messages: list[Any] = document.pop("messages")
-        self.raw.append(document)
+        messages: list[Any] = document["messages"]
         return iter(messages)
+
+    def raw(self) -> list[Any]:
+        return [decoded(self.path.read_bytes())]
 
     def take(self, event: Json) -> bool:
         if event["role"] == "user":

@@ -1,5 +1,7 @@
 """What the readers share: going through a file's events, and building our own records from them."""
 
+import base64
+import contextlib
 import json
 import os
 import re
@@ -13,6 +15,7 @@ from msgspec.structs import replace
 
 from nlpilot_tui.core.messages import (
     AssistantMessage,
+    Attachment,
     Image,
     Json,
     Origin,
@@ -22,9 +25,10 @@ from nlpilot_tui.core.messages import (
     ToolResult,
     UserMessage,
 )
-from nlpilot_tui.core.records import Record
+from nlpilot_tui.core.records import Compacted, Record
 from nlpilot_tui.core.text import one_line
 from nlpilot_tui.store.summary import SessionSummary
+from nlpilot_tui.workspace.files import image_of
 
 # What a field that is missing or of another kind raises.
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
@@ -40,7 +44,7 @@ class Reader:
         self.path = path
         self.summary = SessionSummary(self.id_of(path), str(path), path.stat().st_mtime, source=self.source)
         self.records: list[Record] = []
-        self.raw: list[Any] = []
+        self.subagent = False  # the whole file is a subagent's
         self.skipped = 0
         self.time = 0.0  # of the event being read
         self._prompts: list[int] = []  # where each is in `records`
@@ -64,11 +68,13 @@ class Reader:
         with self.path.open("rb") as lines:
             yield from map(decoded, filter(bytes.strip, lines))
 
+    def raw(self) -> list[Any]:
+        """Read afresh, since a file can be gigabytes of what no record needs."""
+        return [event for event in self.events() if event is not None]
+
     def read(self, *, only_start: bool = False, project: Path | None = None) -> "Reader":
         """`only_start` stops once there is enough for a list, or once this is plainly another project's."""
         for event in self.events():
-            if event is not None:
-                self.raw.append(event)
             try:
                 if stamp := event.get("timestamp"):
                     self.time = datetime.fromisoformat(stamp).timestamp()
@@ -76,12 +82,13 @@ class Reader:
                 self.skipped += not self.take(event)
             except MALFORMED:
                 self.skipped += 1
-            if only_start and (self.summary.title or (self.summary.cwd and not self.belongs_to(project))):
+            elsewhere = only_start and self.summary.cwd and not self.belongs_to(project)
+            if elsewhere or (only_start and (self.summary.title or self.subagent)):
                 break
         return self
 
     def belongs_to(self, project: Path | None) -> bool:
-        return project is None or (bool(self.summary.cwd) and Path(os.path.realpath(self.summary.cwd)) == project)
+        return project is None or (bool(self.summary.cwd) and os.path.realpath(self.summary.cwd) == str(project))
 
     @property
     def prompt_count(self) -> int:
@@ -94,11 +101,20 @@ class Reader:
                 setattr(self.summary, name, _text(value).replace("\0", ""))
 
     def user(self, text: str, images: Iterable[Image] = ()) -> None:
-        message = UserMessage(_text(text), images=tuple(images), id=f"{len(self.raw):08x}", time=self.time)
+        message = UserMessage(_text(text), images=tuple(images), id=f"{len(self.records):08x}", time=self.time)
         if message.text.strip() or message.images:
             self._prompts.append(len(self.records))
             self.records.append(message)
             self.summary.title = self.summary.title or one_line(text) or "(an image)"
+
+    def attach(self, name: str, text: str = "", images: Iterable[Image] = ()) -> None:
+        """Add a file to the prompt that has just been read."""
+        if self.records and isinstance(last := self.records[-1], UserMessage):
+            attachments = (*last.attachments, Attachment(_text(name), _text(text))) if text else last.attachments
+            self.records[-1] = replace(last, attachments=attachments, images=(*last.images, *images))
+
+    def compacted(self, summary: str, preserved: str = "", kept: int = 0) -> None:
+        self.records.append(Compacted(summary, preserved, kept))
 
     def assistant(self, part: Part) -> None:
         """Parts that follow one another make one reply."""
@@ -135,10 +151,11 @@ class Reader:
 
 def decoded(data: bytes) -> Any:
     """None if it is no JSON. JavaScript cuts strings inside surrogate pairs, which we can neither store nor send."""
-    try:
+    with contextlib.suppress(*MALFORMED):
+        return msgspec.json.decode(data)
+    with contextlib.suppress(*MALFORMED):
         return json.loads(json.dumps(json.loads(data), ensure_ascii=False).encode(errors="replace"))
-    except MALFORMED:
-        return None
+    return None
 
 
 def blocks_of(content: Any) -> list[Json]:
@@ -150,8 +167,13 @@ def text_of(content: Any) -> str:
     return "\n".join(block["text"] for block in blocks_of(content) if "text" in block)
 
 
-def image(media_type: Any, base64: Any) -> Image:
-    return Image(_text(media_type), _text(base64))
+def usable_images(found: Iterable[Any]) -> list[Image]:
+    """From base64. One that a vendor would refuse is left out, since it would fail every later request."""
+    images = []
+    for text in found:
+        with contextlib.suppress(*MALFORMED):
+            images.append(image_of(base64.b64decode(text)))
+    return [each for each in images if each]
 
 
 def home_of(variable: str, folder: str) -> Path:

@@ -38,7 +38,7 @@ def list_foreign(project: Path | None, source: str | None = None) -> list[Sessio
         for path in filter(Path.is_file, kind.files(project)):
             with contextlib.suppress(OSError):
                 reader = kind(path).read(only_start=True, project=project)
-                if reader.summary.title and reader.belongs_to(project):
+                if reader.summary.title and not reader.subagent and reader.belongs_to(project):
                     found.append(reader.summary)
     return sorted(found, key=lambda summary: -summary.updated)
 
@@ -92,7 +92,8 @@ def import_file(path: Path, project: Path, redact: Redact, source: str | None = 
         path /= "events.jsonl"
     if not path.is_file():
         raise NlpilotError(f"{path} is not a session file.")
-    records, damaged = read_log(path)
+    with path.open("rb") as file:  # another agent's file may be too large to read whole
+        records, damaged = read_log(path) if b'"session"' in file.readline() else ([], 0)
     if records and isinstance(header := records[0], Header):
         return Imported(_save(project, redact, records, header.id), path.name, damaged)
     for kind in _readers(source):
