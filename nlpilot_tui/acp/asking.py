@@ -1,4 +1,8 @@
-"""Put the core's questions to the editor's user: as a form where it has them, else as a permission request."""
+"""Put the core's questions to the editor's user: as a form where it has them, else as a permission request.
+
+Many clients can be set to grant every permission request, which is autopilot by another name. What autopilot does not
+grant, trust and scans outside the scope, is therefore never put as one: it takes a `yes` typed into a form.
+"""
 
 import contextlib
 import secrets
@@ -9,7 +13,7 @@ from acp.schema import AllowedOutcome, RequestPermissionResponse
 from pydantic import ValidationError
 
 from nlpilot_tui.acp import cards
-from nlpilot_tui.acp.content import card_text
+from nlpilot_tui.acp.content import card_text, fenced
 from nlpilot_tui.acp.editor import Editor
 from nlpilot_tui.acp.updates import Updates
 from nlpilot_tui.agent.agent import Agent
@@ -19,6 +23,8 @@ from nlpilot_tui.core.text import one_line, revealed
 
 MOST_BUTTONS = 20
 NO_SECRETS = "A secret is never typed into the chat. Do this in a terminal; for a key, run `nlpilot login`."
+OUTSIDE_SCOPE = "outside your scope"  # in the gate's reason for asking
+NO_SCAN = "A scan outside the scope needs a typed yes, and this editor has no forms. `/scope add HOSTS` allows it."
 DECISIONS = {
     "once": Decision(True),
     "session": Decision(True, "session"),
@@ -30,9 +36,11 @@ class Asker:
     def __init__(self, editor: Editor, session_id: str, updates: Updates, agent: Agent) -> None:
         self._editor, self._session_id, self._updates, self._agent = editor, session_id, updates, agent
 
-    async def ask(self, question: Question) -> Answer:
+    async def ask(self, question: Question, *, about_trust: bool = False) -> Answer:
         """An editor that fails, or answers what was not offered, has said no."""
         try:
+            if about_trust and isinstance(question, Confirmation):
+                return await self._typed_yes(question.title, question.detail)
             return await self._ask(question)
         except (RequestError, ValidationError, ConnectionError) as error:
             self._updates.notice(f"The editor gave no answer, which counts as no: {one_line(str(error))}", "warning")
@@ -40,6 +48,12 @@ class Asker:
 
     async def _ask(self, question: Question) -> Answer:
         match question:
+            case Approval(dangerous=True) if OUTSIDE_SCOPE in question.reason:
+                if not self._editor.shows_forms:
+                    self._updates.notice(NO_SCAN, "warning")
+                    return Decision(False, reason=NO_SCAN)
+                detail = "\n".join([question.reason, question.command or question.title, question.detail])
+                return Decision(await self._typed_yes("Run this scan?", detail))
             case Approval():
                 return await self._approve(question)
             case Confirmation(title, detail):
@@ -76,6 +90,13 @@ class Asker:
         if decision := DECISIONS.get(await self._request(card, buttons)):
             self._updates.change_card(card["toolCallId"], status="in_progress")
         return decision
+
+    async def _typed_yes(self, title: str, detail: str) -> bool:
+        if not self._editor.shows_forms:
+            return False
+        field = {"answer": {"type": "string", "title": "Type yes to agree"}}
+        answer = await self._fill_in(f"{title}\n\n{fenced(self._shown(detail))}", field)
+        return (answer or "").strip().lower() == "yes"
 
     async def _choose_by_button(self, choice: Choice) -> str | None:
         # The current one first, since a client that approves everything takes the first.

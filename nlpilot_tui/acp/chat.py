@@ -18,7 +18,7 @@ from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.messages import Json, UserMessage
 from nlpilot_tui.core.options import Options
 from nlpilot_tui.core.text import one_line
-from nlpilot_tui.policy.trust import files_to_trust, settle_trust
+from nlpilot_tui.policy.trust import files_to_trust, is_trusted, settle_trust
 from nlpilot_tui.session.registry import Command
 from nlpilot_tui.session.session import SLASH_COMMAND, Session
 
@@ -90,11 +90,11 @@ class Chat:
         """Run a turn, after any that is under way, and return its stop reason."""
         cancels = self._cancels
         async with self._one_prompt:
-            if self._trust_open and cancels == self._cancels:
+            if cancels == self._cancels and (self._trust_open or self._trusted_meanwhile()):
                 await self._settle_trust(cancels)
             if cancels != self._cancels:
                 return "cancelled"
-            end = await self._run(message_of(blocks, self.session.agent))
+            end = await self._run(message_of(blocks, self.session))
         if cancels != self._cancels:
             return "cancelled"
         reason = STOP_REASONS.get(end.outcome) or MODEL_STOP_REASONS.get(self._last_stop)
@@ -127,12 +127,18 @@ class Chat:
             warnings = [each.text for each in self._early if isinstance(each, events.Notice) and each.level != "info"]
             raise RequestError(AUTH_REQUIRED, "\n".join([str(error), *warnings])) from error
 
+    def _trusted_meanwhile(self) -> bool:
+        """As by `nlpilot trust`, in the editor's terminal."""
+        return not self.session.agent.services.trusted and is_trusted(self._root)
+
     async def _settle_trust(self, cancels: int) -> None:
         """An editor can be asked only about a session that it knows, so this waits for the first prompt."""
         if await settle_trust(self._root, self._channel):
             await self.session.move_to(self._root)
             self._use_buffers()
-            for option, value in {"mode": self.session.agent.settings.mode, **self._chosen}.items():
+            # Later on, the conversation keeps its own mode and model, which a command may have set.
+            chosen = {"mode": self.session.agent.settings.mode, **self._chosen} if self._trust_open else {}
+            for option, value in chosen.items():
                 controls.set_option(self.session, option, value)
         self._trust_open = cancels != self._cancels and not self.session.agent.services.trusted
 
@@ -178,7 +184,8 @@ class Chat:
     async def _ask(self, asked: events.Asked) -> None:
         answer = None
         try:
-            answer = await Asker(self._editor, self.id, self._updates, self.session.agent).ask(asked.question)
+            asker = Asker(self._editor, self.id, self._updates, self.session.agent)
+            answer = await asker.ask(asked.question, about_trust=self._trust_open and self._one_prompt.locked())
         finally:
             self._channel.answer(asked.id, answer)
 

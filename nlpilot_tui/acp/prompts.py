@@ -1,7 +1,9 @@
 """Make one message of a prompt's text, files, resources and images."""
 
 import base64
+import contextlib
 import os
+import re
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -12,13 +14,20 @@ from nlpilot_tui.agent.agent import Agent
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.events import Notice
 from nlpilot_tui.core.messages import Attachment, Image, UserMessage
+from nlpilot_tui.session.registry import Command, built_in_commands
+from nlpilot_tui.session.session import SLASH_COMMAND, Session
 from nlpilot_tui.workspace.files import MOST_IMAGE_BYTES, image_of, is_binary
 
+PROSE = re.compile("task|question|note|focus")  # in the hint of a command whose argument goes to the model
 NOT_AN_IMAGE = f"An image must be a whole PNG, JPEG, GIF or WebP file of up to {MOST_IMAGE_BYTES / 10**6:g} MB."
 
 
-def message_of(blocks: Sequence[object], agent: Agent) -> UserMessage:
+def message_of(blocks: Sequence[object], session: Session) -> UserMessage:
     """Raises `NlpilotError`."""
+    agent, command = session.agent, _command(blocks, session)
+    if command and command in built_in_commands() and not PROSE.search(command.argument):
+        # Some editors add the open file to every prompt, and it is no part of `/mode plan`.
+        blocks = [each for each in blocks if isinstance(each, schema.TextContentBlock)]
     text = ""
     extras: list[Attachment | Image] = []
     for block in blocks:
@@ -27,6 +36,11 @@ def message_of(blocks: Sequence[object], agent: Agent) -> UserMessage:
                 words = block.text
             case schema.ResourceContentBlock():
                 words = _link(block.uri, agent)
+            # A command passes on its words alone.
+            case schema.EmbeddedResourceContentBlock() if command:
+                words = _link(block.resource.uri, agent)
+            case schema.ImageContentBlock() if command:
+                raise NlpilotError(f"/{command.name} cannot take an image. Send that in a prompt of its own.")
             case schema.ImageContentBlock():
                 words = ""
                 if not (image := image_of(_decoded(block.data))):
@@ -47,9 +61,21 @@ def message_of(blocks: Sequence[object], agent: Agent) -> UserMessage:
     )
 
 
+def _command(blocks: Sequence[object], session: Session) -> Command | None:
+    text = blocks[0].text if blocks and isinstance(blocks[0], schema.TextContentBlock) else ""
+    name = typed[1].lower() if (typed := SLASH_COMMAND.fullmatch(text.strip())) else None
+    return (
+        next((each for each in session.commands() if name in (each.name.lower(), *each.aliases)), None)
+        if name
+        else None
+    )
+
+
 def _path(uri: str) -> str:
-    parts = urlsplit(uri)
-    return url2pathname(parts.path) if parts.scheme == "file" else uri if os.path.isabs(uri) else ""
+    with contextlib.suppress(ValueError):
+        parts = urlsplit(uri)
+        return url2pathname(parts.path) if parts.scheme == "file" else uri if os.path.isabs(uri) else ""
+    return ""
 
 
 def _name(uri: str, agent: Agent) -> str:

@@ -24,6 +24,7 @@ from nlpilot_tui.store.finding import find_session
 
 INVALID, NOT_FOUND = -32602, -32002
 PAGE = 100
+OPENING = ("session/new", "session/load", "session/resume")
 CAPABILITIES = {
     "loadSession": True,
     "promptCapabilities": {"image": True, "embeddedContext": True},
@@ -115,6 +116,8 @@ class Server:
         return {"configOptions": chat.controls()["configOptions"]}
 
     async def _handle(self, method: str, params: Any, is_notification: bool) -> Any:
+        if method in OPENING:
+            params = _with_lists(params, "mcpServers")
         try:
             return await self._route(method, params, is_notification)
         except (RequestError, ValidationError):
@@ -154,6 +157,16 @@ class Server:
         await chat.open(replay=replay)
         self._chats[chat.id] = chat
         return chat
+
+
+def _with_lists(value: Any, *names: str) -> Any:
+    """The protocol requires even empty lists, but some clients leave them out, and Lua writes one as `{}`."""
+    if not isinstance(value, dict):
+        return value
+    filled = value | {name: [] for name in names if not value.get(name)}
+    if isinstance(servers := filled.get("mcpServers"), list):
+        filled["mcpServers"] = [_with_lists(each, "args", "env", "headers") for each in servers]
+    return filled
 
 
 def _folder(name: str) -> Path:

@@ -10,9 +10,9 @@ from typing import Any, BinaryIO
 from nlpilot_tui.acp.server import Server
 from nlpilot_tui.acp.wire import Wire
 from nlpilot_tui.core.options import Options
+from nlpilot_tui.core.signals import ENDING_SIGNALS
 from nlpilot_tui.policy.fault_log import start_logging
 
-ENDING_SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
 LAST_WORDS_SECONDS = 2
 CHUNK = 65536
 

@@ -116,7 +116,9 @@ class AgentClient:
         if progress is None:  # no turn would show it, so nobody would answer
             native.respond(None)
             return
-        options = tuple(Option(each["optionId"], each["name"], each["kind"]) for each in native.params["options"])
+        options = tuple(
+            Option(each["optionId"], each.get("name", ""), each.get("kind", "")) for each in native.params["options"]
+        )
         tool_use = progress.tool_use(native.params["toolCall"])
         request = Request(
             f"request-{next(self._request_ids)}", progress.snapshot.id, tool_use, options, datetime.now(UTC)

@@ -6,13 +6,16 @@ import os
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.json_lines import JsonLines
-from nlpilot_tui.core.text import printable
+from nlpilot_tui.core.messages import Json
+from nlpilot_tui.core.text import one_line, printable
 from nlpilot_tui.workspace.process import Process
 
 LEAVING_SECONDS = 3  # for an agent to save and exit once its input has closed
+POLL_SECONDS = 1
 STDERR_KEPT = 1000
 
 
@@ -24,6 +27,18 @@ class AgentError(NlpilotError):
         self.code = code
 
 
+class AgentLines(JsonLines):
+    def __init__(self, output: BinaryIO, on_junk: Callable[[str], None], on_failure: Callable[[str], None]) -> None:
+        super().__init__(output, on_junk)
+        self._on_failure = on_failure
+
+    async def receive(self) -> Json | None:
+        match message := await super().receive():
+            case {"id": None, "error": {"message": why}}:  # so whichever request that was will get no answer
+                self._on_failure(f"The agent could not read a message ({one_line(str(why))}), so it was ended.")
+        return message
+
+
 class AgentProcess:
     def __init__(
         self,
@@ -32,6 +47,7 @@ class AgentProcess:
         env: Mapping[str, str],
         on_stderr: Callable[[str], None],
         on_junk: Callable[[str], None],
+        on_failure: Callable[[str], None],
     ) -> None:
         self._on_stderr = on_stderr
         self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
@@ -53,16 +69,20 @@ class AgentProcess:
                 os.close(writer)
                 raise AgentError(f"{command[0]} could not be started in {cwd}: {error.strerror}.") from error
         self.pid = self._process.pid
-        self.lines = JsonLines(os.fdopen(writer, "wb"), on_junk)
+        self.lines = AgentLines(os.fdopen(writer, "wb"), on_junk, on_failure)
 
     @property
     def last_words(self) -> str:
         text = printable(self._stderr).strip()
         return f" Its stderr ended with:\n{text}" if text else ""
 
-    async def exit_code(self) -> int | None:
-        await self._process.wait()
-        return self._process.code
+    async def departure(self) -> str:
+        """Wait until the agent can no longer be talked to, and say why."""
+        while not await self._process.wait(POLL_SECONDS):
+            if self.lines.written.done() and not await self._process.wait(LEAVING_SECONDS):
+                return "The agent closed its input, so it was ended."
+        self.lines.feed(b"\n")  # its last message may lack one
+        return f"The agent exited with code {self._process.code}."
 
     async def end(self, *, politely: bool) -> int | None:
         """End it and all that it started."""

@@ -95,7 +95,7 @@ class RawClient:
         flags = ["--model", model] if model and takes_model_flag(self.command) else []
         env = {**os.environ, **(self._options["env"] or {})}
         on_stderr = functools.partial(self._emit, "stderr")
-        self._process = AgentProcess([*self.command, *flags], self.cwd, env, on_stderr, self._junk)
+        self._process = AgentProcess([*self.command, *flags], self.cwd, env, on_stderr, self._junk, self._fail)
         self._connection = Connection(self._handle, self._process.lines)
         self._spawn(self._watch(self._process))
         self._expect("start", patience, f"The agent did not start a session in {patience:g} s.")
@@ -121,7 +121,7 @@ class RawClient:
         except RequestError as error:
             raise AgentError(f"{error} {error.data}" if error.data else str(error), error.code) from None
         except ConnectionError:
-            self._fail("The agent sent a message that cannot be read.")
+            self._fail("The connection to the agent broke.")
             await self.close()
             raise self.failure or AgentError("The agent is gone.") from None
         return result if isinstance(result, dict) else {}
@@ -129,6 +129,8 @@ class RawClient:
     async def prompt(self, prompt: str | Sequence[Json]) -> Json:
         """Run a turn on text or content blocks, and return the agent's response with its `stopReason`."""
         blocks = [{"type": "text", "text": prompt}] if isinstance(prompt, str) else list(prompt)
+        if not all(isinstance(each, dict) for each in blocks):
+            raise TypeError("A prompt is text, or a list of content blocks.")
         self._prompts += 1
         self._mind_silence(asyncio.get_running_loop().time())
         try:
@@ -153,9 +155,9 @@ class RawClient:
         await self.request("session/set_mode", {"sessionId": self.session_id, "modeId": mode})
 
     async def set_model(self, model: str) -> None:
-        options = self.session.get("configOptions") or ()
+        options = [each for each in self.session.get("configOptions") or () if isinstance(each, dict)]
         if option := next((each for each in options if each.get("category") == "model"), None):
-            change = {"sessionId": self.session_id, "configId": option["id"], "value": model}
+            change = {"sessionId": self.session_id, "configId": option.get("id"), "value": model}
             await self.request("session/set_config_option", change)
         elif self.session.get("models"):  # as agents did before there were options
             await self.request("session/set_model", {"sessionId": self.session_id, "modelId": model})
@@ -239,9 +241,9 @@ class RawClient:
     # Noticing that the agent has died, hung or printed junk
 
     async def _watch(self, process: AgentProcess) -> None:
-        code = await process.exit_code()
+        problem = await process.departure()
         await asyncio.sleep(0.01)  # so that its last messages are handled first
-        self._fail(f"The agent exited with code {code}.")
+        self._fail(problem)
 
     def _junk(self, junk: str) -> None:
         problem = f"The agent printed something that is not ACP on stdout: {junk}."

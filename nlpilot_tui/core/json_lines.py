@@ -59,7 +59,7 @@ class JsonLines:
             message = json.loads(line)
         except (ValueError, RecursionError):
             message = None
-        if isinstance(message, dict) and "jsonrpc" in message and ("method" in message or "id" in message):
+        if _is_message(message):
             self._received.put_nowait(message)
         else:
             self._on_junk(repr(line[:200].decode(errors="replace").strip()))
@@ -69,3 +69,12 @@ class JsonLines:
             while data := self._unwritten.get():
                 output.write(data)
                 output.flush()
+
+
+def _is_message(value: object) -> bool:
+    match value:
+        case {"jsonrpc": _, "method": method} if method is not None:
+            return isinstance(method, str)
+        case {"jsonrpc": _, "id": _, **rest}:
+            return isinstance(rest.get("error") or {}, dict)
+    return False

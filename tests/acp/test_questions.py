@@ -1,11 +1,13 @@
 import asyncio
 import json
+import sys
 from pathlib import Path
 
 import pytest
 
 from nlpilot_tui.config.keys import names_with_keys
-from nlpilot_tui.policy.trust import is_trusted
+from nlpilot_tui.policy.scope import set_authorized
+from nlpilot_tui.policy.trust import is_trusted, trust
 from tests.support.acp_editor import Refused
 from tests.support.harness import KEY, until
 from tests.support.mcp_server import stdio_entry
@@ -16,6 +18,10 @@ FORMS = {"elicitation": {"form": {}}}
 
 def create(name):
     return Reply(calls=[Call("create", {"path": name, "content": "text\n"})])
+
+
+def typed(text):
+    return {"action": "accept", "content": {"answer": text}}
 
 
 def kinds(permission):
@@ -71,12 +77,12 @@ async def test_a_cancel_withdraws_an_open_request(connect, project):
 async def test_trust_is_asked_once_with_the_first_prompt(connect, project, answer):
     (project / ".nlpilot").mkdir()
     (project / ".nlpilot/config.toml").write_text('mode = "ask"')
-    editor = await connect(answers=[answer])
+    editor = await connect(answers=[typed(answer)], can=FORMS)
     await editor.request("session/set_config_option", sessionId=editor.session, configId="model", value="chosen")
-    assert not editor.permissions and editor.opened["modes"]["currentModeId"] == "agent"
+    assert not editor.calls("elicitation/create") and editor.opened["modes"]["currentModeId"] == "agent"
     await editor.prompt("Hi")
     await editor.prompt("Hi again")
-    (asked,) = editor.permissions
+    (asked,) = editor.calls("elicitation/create")
     assert 'mode = \\"ask\\"' in json.dumps(asked) and is_trusted(project) == (answer == "yes")
     assert [each["currentModeId"] for each in editor.updates("current_mode_update")] == ["ask"] * (answer == "yes")
     assert editor.text().count("not trusted") == (answer == "no")
@@ -85,12 +91,36 @@ async def test_trust_is_asked_once_with_the_first_prompt(connect, project, answe
 
 async def test_a_cancel_during_the_trust_question_asks_again_later(connect, project):
     (project / ".mcp.json").write_text("{}")
-    editor = await connect(answers=[lambda _: asyncio.Future(), "yes"])
+    editor = await connect(answers=[lambda _: asyncio.Future(), typed("yes")], can=FORMS)
     turn = asyncio.create_task(editor.prompt("Hi"))
-    await until(lambda: editor.permissions)
+    await until(lambda: editor.calls("elicitation/create"))
     editor.cancel()
     assert await turn == "cancelled" and not editor.server.requests
     assert await editor.prompt("Hi") == "end_turn" and is_trusted(project)
+
+
+async def test_no_button_grants_trust_but_the_terminal_does_at_once(connect, project):
+    (project / ".nlpilot").mkdir()
+    (project / ".nlpilot/config.toml").write_text('mode = "autopilot"\ndeny_tools = ["create"]')
+    editor = await connect(Reply("Hello."), create("a"), Reply("Done."))
+    await editor.prompt("Hi")
+    assert not editor.permissions and not is_trusted(project) and "nlpilot trust" in editor.text()
+    trust(project)
+    await editor.prompt("Write")
+    assert "rule create" in editor.server.requests[-1].results[0] and not editor.updates("current_mode_update")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a shell script")
+@pytest.mark.parametrize("answers", [[], [typed("")], [typed("Yes")]])
+async def test_no_button_grants_a_scan_outside_the_scope(connect, project, answers):
+    set_authorized(True)
+    (project / "nmap").write_text("#!/bin/sh\ntouch ran")  # a stand-in, which scans nothing
+    (project / "nmap").chmod(0o755)
+    scan = Reply(calls=[Call("bash", {"command": "./nmap other.test"})])
+    editor = await connect(scan, Reply("Done."), answers=answers, can=FORMS if answers else {}, mode="autopilot")
+    await editor.prompt("Scan")
+    assert not editor.permissions and (project / "ran").exists() == (answers == [typed("Yes")])
+    assert ("/scope add" in editor.text()) == (not answers)
 
 
 async def test_a_choice_is_buttons_with_the_current_one_first(connect):

@@ -71,6 +71,12 @@ async def test_turns_queue_and_one_failure_or_cancel_spares_the_rest(monkeypatch
     assert (await client.send("env FLAVOUR").done).result.error == "The client was closed."
 
 
+async def test_a_prompt_of_the_wrong_shape_never_reaches_the_agent():
+    async with await AgentClient.start(command()) as client:
+        assert "list of content blocks" in (await client.send({"type": "text", "text": "die"}).done).result.error
+        assert (await client.send("env PATH").done).status == "completed"
+
+
 async def test_a_discarded_reply_leaves_the_text_but_not_earlier_snapshots():
     async with await AgentClient.start(command()) as client:
         turn = client.send("retry")
@@ -102,9 +108,16 @@ async def test_snapshots_share_their_text():
 @posix
 @pytest.mark.parametrize(
     ("fault", "problem"),
-    [("die", "exited with code 3"), ("junk", "not ACP on stdout: '<html>'"), ("hang", "silent for 0.5 s")],
+    [
+        ("die", "exited with code 3"),
+        ("junk", "not ACP on stdout: '<html>'"),
+        ("hang", "silent for 0.5 s"),
+        ("puzzled", "could not read a message (Line too long)"),
+        ("deaf", "closed its input"),
+    ],
 )
-async def test_a_broken_agent_ends_every_turn_and_leaves_no_process(fault, problem):
+async def test_a_broken_agent_ends_every_turn_and_leaves_no_process(monkeypatch, fault, problem):
+    monkeypatch.setattr(process, "POLL_SECONDS", 0.05), monkeypatch.setattr(process, "LEAVING_SECONDS", 0.1)
     client, events = await AgentClient.start(command(), idle_timeout=0.5 if fault == "hang" else None), []
     client.raw.on("error", events.append), client.raw.on("exit", events.append)
     for turn in [client.send(fault), client.send("env PATH")]:

@@ -50,6 +50,13 @@ def turn(word, argument=""):
         if word == "junk":
             print("<html>", flush=True)
         hang()
+    elif word == "puzzled":
+        send(id=None, error={"code": -32700, "message": "Line too long"})
+        hang()
+    elif word == "deaf":
+        os.close(0)
+        send(id=99, method="anything")
+        hang()
     elif word == "ask":
         ask()
     elif word == "deltas":
