@@ -163,7 +163,7 @@ def _with_lists(value: Any, *names: str) -> Any:
     """The protocol requires even empty lists, but some clients leave them out, and Lua writes one as `{}`."""
     if not isinstance(value, dict):
         return value
-    filled = value | {name: [] for name in names if not value.get(name)}
+    filled: Json = value | {name: [] for name in names if not value.get(name)}
     if isinstance(servers := filled.get("mcpServers"), list):
         filled["mcpServers"] = [_with_lists(each, "args", "env", "headers") for each in servers]
     return filled
