@@ -5,7 +5,7 @@ import os
 from nlpilot_tui.agent.connections import Connections
 from nlpilot_tui.agent.login import log_in
 from nlpilot_tui.config.endpoints import has_key, lack, likely_provider, own_address
-from nlpilot_tui.config.keys import STARTING_KEY
+from nlpilot_tui.config.keys import STARTING_KEY, masked_address
 from nlpilot_tui.config.providers import PROVIDERS
 from nlpilot_tui.config.settings import Settings
 from nlpilot_tui.core.errors import ConfigError
@@ -53,4 +53,4 @@ def _sign(name: str, settings: Settings) -> str:
     if has_key(name, settings):
         return "there is a key for it"
     address = own_address(name, settings) or PROVIDERS[name].base_url
-    return f"it is at {address}" if address else "it is set up"
+    return f"it is at {masked_address(address)}" if address else "it is set up"

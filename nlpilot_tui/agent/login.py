@@ -4,7 +4,7 @@ from nlpilot_tui.agent.connections import Connections
 from nlpilot_tui.agent.pickers import pick_model, pick_provider
 from nlpilot_tui.config.endpoints import has_key, key_in_use, model_of, own_address
 from nlpilot_tui.config.gateway import is_access_key
-from nlpilot_tui.config.keys import outranking_note, save_key, well_formed
+from nlpilot_tui.config.keys import masked_address, outranking_note, save_key, well_formed
 from nlpilot_tui.config.providers import PROVIDERS, find_provider
 from nlpilot_tui.config.settings import Settings, checked_address, save_settings
 from nlpilot_tui.core.channel import Channel
@@ -106,7 +106,7 @@ async def _ask_address(channel: Channel, name: str, settings: Settings) -> str:
     if name in ("local", "gateway"):
         return ""
     if row.url_variable and (fixed := own_address(name, settings)) and fixed != settings.of(name).base_url:
-        channel.emit(Notice(f"The address is {fixed}, from {row.url_variable}."))
+        channel.emit(Notice(f"The address is {masked_address(fixed)}, from {row.url_variable}."))
         return settings.of(name).base_url or ""
     title = "Endpoint, such as https://HOST/v1" if row.needs_url else "Endpoint (leave empty for the usual one)"
     return checked_address(_answered(await channel.ask(Entry(title, settings.of(name).base_url or ""))))

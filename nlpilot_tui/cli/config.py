@@ -9,6 +9,7 @@ from nlpilot_tui.cli.common import say, settings_here, with_channel
 from nlpilot_tui.config import paths
 from nlpilot_tui.config.endpoints import named_provider
 from nlpilot_tui.config.gateway import KEY_VARIABLE
+from nlpilot_tui.config.keys import masked_address
 from nlpilot_tui.config.layers import PER_PROVIDER, USER_ONLY, file_layer, setting_name, settings_file
 from nlpilot_tui.config.settings import Settings, no_such_setting, save_setting
 from nlpilot_tui.core.errors import ConfigError
@@ -45,11 +46,10 @@ def config(context: click.Context, wizard: bool) -> None:
     }
     say(columns([(name, str(path)) for name, path in places.items()]) + "\n")
     settings = settings_here()
-    sources = {
-        key: "" if settings.source(key) == "default" else f"  # {settings.source(key)}" for key in _values(settings)
-    }
-    lines = (f"{key} = {_written(value)}{sources[key]}" for key, value in _values(settings).items())
-    say(Redactor().stored("\n".join(lines)))
+    redactor = Redactor()
+    for key, value in _values(settings).items():
+        source = "" if settings.source(key) == "default" else f"  # {settings.source(key)}"
+        say(redactor.stored(f"{key} = {_written(value)}{source}"))
 
 
 @config.command("get")
@@ -114,10 +114,11 @@ def outranked(settings: Settings, key: str) -> str:
 
 
 def _values(settings: Settings) -> Json:
-    """Every setting, with the tables spread out under dotted names."""
+    """Every setting, with the tables spread out under dotted names, and addresses masked."""
     values = settings.model_dump(mode="json")
     for name, table in values.pop("providers").items():
         values |= {f"providers.{name}.{key}": value for key, value in table.items() if value is not None}
+    values |= {key: masked_address(url) for key, url in values.items() if key.endswith("base_url") and url}
     return values | {f"keys.{action}": key for action, key in settings.keys.items()}
 
 

@@ -49,13 +49,17 @@ def remove(name: str, settings: Settings) -> str:
 def key_table(settings: Settings, active: str = "") -> str:
     rows: list[tuple[str, ...]] = [("", "Provider", "Key", "From", "Address")]
     for name in keys.key_holders():
-        row = PROVIDERS.get(name)
-        try:
-            key = key_in_use(name, settings)
-            shown = (
-                (keys.masked(key.value), key.source) if key else ("-" if not row or row.needs_key else "not needed", "")
-            )
-        except ConfigError:
-            shown = ("?", f"{keys.KEYRING}, which cannot be opened")
-        rows.append(("*" if name == active else "", name, *shown, (own_address(name, settings) or "") if row else ""))
+        address = own_address(name, settings) if name in PROVIDERS else None
+        mark = "*" if name == active else ""
+        rows.append((mark, name, *_key_and_source(name, settings), keys.masked_address(address or "")))
     return columns(rows)
+
+
+def _key_and_source(name: str, settings: Settings) -> tuple[str, str]:
+    try:
+        key = key_in_use(name, settings)
+    except ConfigError:
+        return "?", f"{keys.KEYRING}, which cannot be opened"
+    if key:
+        return keys.masked(key.value), key.source
+    return "not needed" if name in PROVIDERS and not PROVIDERS[name].needs_key else "-", ""

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -51,7 +52,7 @@ def key_holder(typed: str) -> str:
 
 def key_variables() -> frozenset[str]:
     """Every environment variable that nlpilot may read a key from."""
-    return frozenset({STARTING_KEY, "NLPILOT_ACCESS_KEY"}.union(*key_holders().values()))
+    return frozenset({STARTING_KEY}.union(*key_holders().values()))
 
 
 def find_key(name: str) -> str | None:
@@ -69,7 +70,7 @@ def variable_key(*variables: str) -> Key | None:
 
 
 def stored_key(name: str) -> Key | None:
-    stored = _key_file(read_json(keys_file()))
+    stored = _stored()
     if name not in stored.in_keyring:
         return Key(stored.keys[name], str(keys_file())) if name in stored.keys else None
     try:
@@ -90,7 +91,7 @@ def npm_key(name: str) -> Key | None:
 
 def names_with_keys() -> list[str]:
     """Who has a key, as far as can be told without opening the keyring."""
-    stored = _key_file(read_json(keys_file()))
+    stored = _stored()
     known = {*stored.keys, *stored.in_keyring, npm_credentials().get("provider")}
     return [name for name, variables in key_holders().items() if name in known or variable_key(*variables)]
 
@@ -98,7 +99,7 @@ def names_with_keys() -> list[str]:
 def readable_keys() -> list[str]:
     """Every key that a command could come across in the environment or in a file."""
     found = [os.environ.get(name, "") for name in key_variables()]
-    found += [*_key_file(read_json(keys_file())).keys.values(), npm_credentials().get("apiKey", "")]
+    found += [*_stored().keys.values(), npm_credentials().get("apiKey", "")]
     return [key.strip() for key in found if key.strip()]
 
 
@@ -138,7 +139,7 @@ def outranking_note(name: str) -> str:
 
 def remove_key(name: str) -> bool:
     """Forget a stored key. False if there was none."""
-    stored = _key_file(read_json(keys_file()))
+    stored = _stored()
     if name not in stored.keys and name not in stored.in_keyring:
         return False
     if name in stored.in_keyring and stored_key(name):
@@ -159,6 +160,16 @@ def key_store() -> str:
 def masked(key: str) -> str:
     """All but the last four characters hidden; all of them, if four would give much of it away."""
     return "****" + (key[-4:] if len(key) >= 8 else "")
+
+
+def masked_address(url: str) -> str:
+    """Without its password or the values in its query, any of which may be a key."""
+    url = re.sub(r"(?<=://)([^/:@]*:)?[^/]*@", r"\1****@", url, count=1)
+    return re.sub(r"([?&](?!api-version=)[^?&=]*=)[^&]+", r"\1****", url)
+
+
+def _stored() -> KeyFile:
+    return _key_file(read_json(keys_file()))
 
 
 def _key_file(content: Json) -> KeyFile:

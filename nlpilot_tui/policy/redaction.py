@@ -17,6 +17,7 @@ SHORTEST = 8
 LARGEST_FILE = 256_000
 MOST_SUSPECTS = 2000  # each is looked for in all that is stored
 
+_TOKEN = r"(?P<secret>(?=[\w+/.=%-]{0,200}\d)[\w+/.=%-]{16,})"
 # Each pattern under a piece of text that it needs, since looking for that is far quicker than matching.
 _PATTERNS = {
     "sk-": r"sk-(?<![^\\][A-Za-z]sk-)(?=[\w-]{0,200}\d)[\w-]{20,}",
@@ -36,8 +37,15 @@ _PATTERNS = {
     "npm_": r"npm_[A-Za-z0-9]{36}",
     "pypi-": r"pypi-AgE[\w-]{40,}",
     "eyJ": r"eyJ(?<![\w-]eyJ)[\w-]{10,}+\.eyJ[\w-]{10,}+\.[\w-]{10,}",
-    "Bearer ": r"Bearer (?P<secret>(?=[\w.~+/-]{0,200}\d)[\w.~+/-]{20,}=*)",
-    "://": r"://[^\s/:@]{0,100}:(?P<secret>(?![$<{\[])[^\s/@]{3,200})@",
+    "earer ": r"[Bb]earer (?P<secret>(?=[\w.~+/-]{0,200}\d)[\w.~+/-]{20,}=*)",
+    "://": r"://[^\s/:@\[]{0,100}:(?P<secret>(?![$<{\[])[^\s/@]{3,200})@",
+    # As in .git/config and .npmrc, which are too ordinary to ask about.
+    "http": r"https?://(?P<secret>[\w.~%-]{20,300}):?@",
+    "asic ": r"(?i:authorization: basic) (?P<secret>[A-Za-z\d+/]{12,}=*)",
+    ":_": r""":_(?:authToken|auth|password) ?= ?\\?["']?(?P<secret>[\w+/.=-]{8,})""",
+    "_auth": rf"""_auth(?:Token)?=\\?["']?{_TOKEN}""",
+    "npmAuthToken": rf"""npmAuthToken: \\?["']?{_TOKEN}""",
+    "?": rf"[?&](?i:(?:api[_-]?|subscription-)?key|(?:access_)?token)={_TOKEN}",
     "PRIVATE KEY": r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?P<secret>(?:[\w\s+/=:,\\]|-(?!-)){40,})",
 }
 _ASSIGNMENT = r"""([\w.-]{1,100})["']?[ \t]*[=:][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|(.*?)(?:[ \t]#|$))"""

@@ -7,8 +7,8 @@ from nlpilot_tui.cli.main import root
 from nlpilot_tui.config.keys import find_key
 from nlpilot_tui.config.layers import settings_file
 from nlpilot_tui.core.errors import ConfigError
-from tests.support.harness import nlpilot
-from tests.support.model_server import ModelServer, Reply
+from tests.support.harness import model_flags, nlpilot
+from tests.support.model_server import Call, ModelServer, Reply
 
 SECRET = "hush-hush-hush-1234"
 
@@ -113,3 +113,17 @@ def test_a_newcomer_gets_from_nothing_to_an_answer_without_the_key_showing():
             terminal.send(answer + "\r")
         assert terminal.wait_for_exit() == 0
     assert "The answer." in terminal.text and SECRET.encode() not in terminal.output
+
+
+@pytest.mark.parametrize("name", ["key", "code"])
+def test_a_key_in_the_query_of_an_address_is_never_shown(name):
+    run("set", "custom", "--url", f"http://127.0.0.1:1/v1?api-version=2&{name}={SECRET}")
+    run("use", "custom")
+    for command in (["config"], ["keys"], ["config", "get", "base_url"]):
+        assert f"/v1?api-version=2&{name}=****" in run(*command)
+
+
+def test_max_cost_stops_the_command_before_the_next_request(serve):
+    server = serve(*[Reply(calls=[Call("list", {})])] * 3)
+    done = nlpilot("-p", "look", "--max-cost=0.000001", *model_flags(server, "responses"))
+    assert (done.returncode, len(server.requests)) == (3, 1) and "Raise --max-cost" in done.stderr
