@@ -12,11 +12,12 @@ from typing import Any
 
 from nlpilot_tui.config import paths
 from nlpilot_tui.core.errors import ConfigError
+from nlpilot_tui.core.messages import Json
 
-Json = dict[str, Any]
 MOST_BYTES = 5_000_000
 LOCK_SECONDS = 10
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+_YAML_OPENERS = ("[", "{", '"', "'", "|", ">")
 _FIELD = re.compile(r"^([A-Za-z_][\w-]*)[ \t]*:", re.MULTILINE)
 
 
@@ -34,7 +35,7 @@ def read_toml(path: Path) -> Json:
     text = read_text(path)
     try:
         return tomllib.loads(text)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+    except (ValueError, RecursionError) as error:
         cause, _, place = str(error).partition(" (at ")
         line = re.match(r"line (\d+)", place)
         raise _broken(path, int(line[1]) if line else len(text.splitlines()), "TOML", cause) from error
@@ -156,9 +157,10 @@ def _field(source: str) -> Any:
     """Each field is read alone, so that a colon or a stray quote, which YAML rejects, spoils no other."""
     lines = [line for line in source.split("\n") if not line.startswith("#")]
     words = " ".join(" ".join(lines).split())
-    if words[:1] in tuple("[{\"'|>") or ((not lines or not lines[0].strip()) and words):
+    starts_below = words and not lines[0].strip()
+    if starts_below or words.startswith(_YAML_OPENERS):
         import yaml
 
-        with contextlib.suppress(yaml.YAMLError, RecursionError):
+        with contextlib.suppress(yaml.YAMLError, RecursionError, ValueError, OverflowError):  # the last two: bad \U
             return yaml.load("field: " + source.expandtabs(2), yaml.BaseLoader)["field"]
     return re.sub(r" # .*", "", words)

@@ -39,8 +39,10 @@ class ChatCompletions(OpenAIAdapter):
         body: Json = {"model": model, "stream": True, **self._reasoning(request)}
         if "stream_options" not in noted:
             body["stream_options"] = {"include_usage": True}
-        raised = "cut_short" in noted and min(request.model.max_output or RAISED_LIMIT, RAISED_LIMIT)
-        if limit := request.max_output or raised:
+        limit = request.max_output
+        if not limit and "cut_short" in noted:
+            limit = min(request.model.max_output or RAISED_LIMIT, RAISED_LIMIT)
+        if limit:
             body["max_completion_tokens" if "max_tokens" in noted else "max_tokens"] = limit
         if self.quirks.reasoning == "object" and model.startswith("anthropic/"):
             body["cache_control"] = {"type": "ephemeral"}  # Claude caches only when asked, also through OpenRouter
@@ -175,7 +177,7 @@ def _call_of(fragment: Json, draft: Draft) -> Block:
     if call and name and call.name:
         opens_arguments = str(field_of(fragment, "function", "arguments") or "").lstrip().startswith("{")
         other_id = call_id and call.id and call_id != call.id
-        if other_id or name != call.name or (call.is_whole() and (opens_arguments or not call_id)):
+        if other_id or name != call.name or ((opens_arguments or not call_id) and call.is_whole()):
             call = None
     if not call:
         call = draft.block("call", len(draft.blocks))
@@ -186,10 +188,9 @@ def _call_of(fragment: Json, draft: Draft) -> Block:
 def _drop_echoes(draft: Draft) -> None:
     """Some servers end a call by repeating its name, or the whole of it. It must not run twice."""
     for before, call in itertools.pairwise(draft.calls):
-        repeated = (
-            call.id == before.id and "".join(call.pieces) == "".join(before.pieces) if call.id else not call.pieces
-        )
-        if repeated and (call.name, call.index) == (before.name, before.index):
+        only_its_name = not call.id and not call.pieces
+        whole = call.id and call.id == before.id and "".join(call.pieces) == "".join(before.pieces)
+        if (only_its_name or whole) and (call.name, call.index) == (before.name, before.index):
             call.name, call.pieces = "", []
 
 

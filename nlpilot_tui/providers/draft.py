@@ -1,6 +1,7 @@
 """A reply as it streams in: the same pieces for every protocol."""
 
 import json
+import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -107,8 +108,9 @@ def field_of(value: object, *path: str) -> Any:
 
 
 def number(value: object, *path: str) -> int:
+    """A count or an index; 0 for anything else, NaN and infinity too."""
     found = field_of(value, *path)
-    return int(found) if isinstance(found, int | float) else 0
+    return int(found) if isinstance(found, int | float) and 0 < found < math.inf else 0
 
 
 def objects(value: object, *path: str) -> list[Json]:

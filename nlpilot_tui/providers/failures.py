@@ -71,7 +71,7 @@ class Rejection(Exception):
 
     def __init__(self, body: object, status: int = 0, headers: Mapping[str, str] | None = None) -> None:
         self.text = body if isinstance(body, str) else json.dumps(body, ensure_ascii=False, default=str)
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(ValueError, RecursionError):
             body = json.loads(self.text)
         self.message = _message(body)
         self.status = status or _status(body)
@@ -90,7 +90,7 @@ class Rejection(Exception):
 
         try:
             return max(0, parsedate_to_datetime(header).timestamp() - time.time())
-        except ValueError:
+        except (ValueError, OverflowError):
             return None
 
 

@@ -25,7 +25,7 @@ _GARBLED = ("MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CA
 
 
 class Gemini(Adapter):
-    sdk_errors = (errors.APIError, ValueError)  # the second is for a chunk that it cannot parse
+    sdk_errors = (errors.APIError, ValueError, RecursionError)  # the last two are for a chunk that it cannot parse
 
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
@@ -133,8 +133,8 @@ def _read_part(part: types.Part, draft: Draft) -> None:
     kind: Kind = "call" if part.function_call else "thinking" if part.thought else "text"
     # Pieces join the block before them, until a signature closes it.
     last = next(reversed(draft.blocks.values()), None)
-    joins = last and last.kind == kind != "call" and not last.vendor
-    key = len(draft.blocks) - bool(joins)
+    joins = last and kind != "call" and last.kind == kind and not last.vendor
+    key = len(draft.blocks) - 1 if joins else len(draft.blocks)
     if part.function_call:
         call = draft.block("call", key)
         call.id, call.name = part.function_call.id or "", part.function_call.name or ""

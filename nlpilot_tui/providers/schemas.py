@@ -45,17 +45,20 @@ def adapted(tool: ToolSpec) -> ToolSpec:
 def _as_one_object(schema: Json) -> Json:
     """A choice of objects as one that offers every branch's properties, and requires what all of them do."""
     branches = schema.pop("anyOf", [])
-    choices: dict[str, list[Json]] = {}
+    choices: dict[str, dict[str, Json]] = {}  # each property's distinct schemas, by their text
     for branch in branches:
         for name, option in branch.get("properties", {}).items():
-            if option not in choices.setdefault(name, []):
-                choices[name].append(option)
-    offered = {name: each[0] if len(each) == 1 else {"anyOf": each} for name, each in choices.items()}
+            choices.setdefault(name, {}).setdefault(json.dumps(option, sort_keys=True), option)
+    offered = {name: _any_of(list(options.values())) for name, options in choices.items()}
     schema["properties"] = offered | schema.get("properties", {})
     always = [name for name in schema["properties"] if all(name in each.get("required", ()) for each in branches)]
     if branches and always:
         schema["required"] = list(dict.fromkeys([*schema.get("required", ()), *always]))
     return schema
+
+
+def _any_of(options: list[Json]) -> Json:
+    return options[0] if len(options) == 1 else {"anyOf": options}
 
 
 def _with_plain_choice(schema: Json) -> Json:
@@ -116,13 +119,13 @@ class _Rewriter:
             schema["items"] = child(node.get("items"))
         if branches := [*_as_list(node.get("anyOf")), *_as_list(node.get("oneOf"))]:
             schema["anyOf"] = [child(branch) for branch in branches]
-        required = _as_list(node.get("required"))
+        wanted = {name for name in _as_list(node.get("required")) if isinstance(name, str)}
         for part in map(child, _as_list(node.get("allOf"))):
-            required = [*required, *part.pop("required", ())]
+            wanted.update(part.pop("required", ()))
             if properties := {**part.get("properties", {}), **schema.get("properties", {})}:
                 schema["properties"] = properties
             schema = {**part, **schema}
-        if required := [name for name in schema.get("properties", ()) if name in required]:
+        if required := [name for name in schema.get("properties", ()) if name in wanted]:
             schema["required"] = required
         return _with_plain_choice(schema)
 

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import ssl
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator
 
 import httpx2
 import msgspec
@@ -106,7 +106,6 @@ def http_client(url: str | None, headers: dict[str, str], *, vendors_own: bool) 
         # Google's SDK takes one number for every limit, and would wait as long for a connection as for a reply.
         request.extensions["timeout"] = timeout(request.extensions["timeout"]["read"] or LIST_SECONDS).as_dict()
 
-    hooks: list[Callable[[httpx2.Request], Awaitable[None]]] = [prepare]
     on_this_machine = is_loopback(address.host)
     try:
         # Redirects are not followed, since they would carry the key along.
@@ -115,7 +114,7 @@ def http_client(url: str | None, headers: dict[str, str], *, vendors_own: bool) 
             trust_env=not on_this_machine,
             timeout=timeout(LIST_SECONDS),
             limits=httpx2.Limits(keepalive_expiry=90),  # outlasts most tool calls, which saves a TLS handshake a step
-            event_hooks={"request": hooks},
+            event_hooks={"request": [prepare]},
         )
     except (ImportError, OSError, ValueError, httpx2.InvalidURL) as error:
         raise ConfigError(
@@ -170,6 +169,6 @@ async def whole(response: httpx2.Response) -> Json:
 def _parse(text: str) -> Json:
     try:
         event = json.loads(text)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise Rejection("what it sent is not JSON") from error
     return event if isinstance(event, dict) else {"data": event}

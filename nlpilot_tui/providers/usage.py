@@ -1,5 +1,7 @@
 """Each protocol's token counts as a `Usage`. It needs no SDK, so the gateway reads them the same way."""
 
+import math
+
 from nlpilot_tui.core.messages import Json, Usage
 from nlpilot_tui.providers.draft import field_of, number, objects
 
@@ -9,12 +11,13 @@ def chat_usage(event: Json, before: Usage) -> Usage:
     if not (usage := next(filter(None, (field_of(place, "usage") for place in places)), None)):
         return before
     cached = number(usage, "prompt_tokens_details", "cached_tokens")
+    billed = field_of(usage, "cost")  # OpenRouter's own figure
     return Usage(
         number(usage, "prompt_tokens"),
         number(usage, "completion_tokens"),
         cached or number(usage, "prompt_cache_hit_tokens") or number(usage, "cached_tokens"),
         number(usage, "prompt_tokens_details", "cache_write_tokens"),
-        billed if isinstance(billed := field_of(usage, "cost"), float) and billed > 0 else 0,  # OpenRouter's own figure
+        billed if isinstance(billed, float) and 0 < billed < math.inf else 0,
     )
 
 

@@ -36,7 +36,7 @@ _ROLES = {
 }
 
 # A lexer sees one line, so strings and comments that span lines are followed here. Group 1 opens one.
-_QUOTED = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""
+_QUOTED = r"""(?<!\\)(?:"(?:\\.|[^"\\])*+"|'(?:\\.|[^'\\])*+')"""
 _FAMILIES = {
     "python py python3 pyi toml elixir ex exs": rf"""(\"\"\"|''')|#.*|{_QUOTED}""",
     "javascript js jsx mjs cjs typescript ts tsx go golang": rf"(/\*|`)|//.*|{_QUOTED}",

@@ -145,3 +145,13 @@ def test_plain_files_need_no_heavy_import(project):
         "print({'pydantic', 'yaml', 'json5', 'tomlkit', 'filelock'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("value", ['"C:\\U99999999"', '"\\U00200000"'])
+def test_an_impossible_escape_in_front_matter_stays_text(saved, value):
+    assert files.read_front_matter(saved(f"---\nname: {value}\n---\n"))[0] == {"name": value}
+
+
+def test_an_endless_number_in_toml_names_the_file(saved):
+    with pytest.raises(ConfigError, match="not valid TOML"):
+        files.read_toml(saved("a = " + "9" * 5000))

@@ -2,9 +2,12 @@
 
 import shlex
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nlpilot_tui.core.modes import Tier
+from nlpilot_tui.policy.shell import syntax
 from nlpilot_tui.policy.shell.syntax import Command, parse
 
 QUOTINGS = [
@@ -53,3 +56,20 @@ def test_a_plain_script_has_exactly_the_words_that_were_written(script):
 def test_nothing_before_a_command_hides_it(noise):
     parsed = parse(f"ls {noise} \n\nrm a")
     assert not parsed.plain or [word.text for word in parsed.items[-1].words] == ["rm", "a"]
+
+
+@pytest.mark.parametrize("start", ["rm -r *", "rm -r", "git push -f", "chmod +s", "tar x", "bash -c"])
+async def test_a_long_run_of_one_character_is_judged(verdict, start):
+    assert (await verdict(start + start[-1] * 5000 + "!")).tier
+
+
+async def test_text_that_would_take_minutes_to_parse_is_refused(verdict, monkeypatch):
+    monkeypatch.setattr(syntax, "PARSING_SECONDS", 0.01)
+    assert (await verdict(")" * 100_000)).tier is Tier.BLOCKED
+
+
+@pytest.mark.parametrize("padding", range(3))
+def test_a_long_word_of_wide_characters_is_read_whole(padding):
+    word = "a" * padding + "漢" * 3000
+    script = parse(f"echo {word}")
+    assert script.plain and [each.text for each in script.items[0].words] == ["echo", word]

@@ -7,9 +7,11 @@ import pytest
 
 from nlpilot_tui.config.providers import PROVIDERS
 from nlpilot_tui.core.errors import ConfigError
+from nlpilot_tui.core.messages import Usage
 from nlpilot_tui.core.provider import Endpoint
 from nlpilot_tui.providers.connect import connect
 from nlpilot_tui.providers.failures import Rejection, explain
+from nlpilot_tui.providers.usage import chat_usage
 from tests.support.harness import KEY
 from tests.support.model_server import Call, Reply
 from tests.support.wire import each_protocol
@@ -147,3 +149,15 @@ def test_a_badly_pasted_key_is_refused_without_showing_it(provider):
     with pytest.raises(ConfigError, match="character") as caught:
         address(provider, key="“secret\nvalue”")
     assert "secret" not in str(caught.value)
+
+
+def test_an_absurd_refusal_is_still_explained():
+    rejection = Rejection("[" * 100_000, 429, {"retry-after": "Mon, 1 Jan 99999999999 00:00:00 GMT"})
+    error = explain(rejection, PROVIDERS["groq"], "", "m", KEY)
+    assert (error.kind, error.retry_after) == ("transient", None)
+
+
+@pytest.mark.parametrize("figure", ["NaN", "Infinity", "1e999", "-1"])
+def test_an_impossible_count_or_cost_is_none(figure):
+    event = json.loads(f'{{"usage": {{"prompt_tokens": 7, "completion_tokens": {figure}, "cost": {figure}}}}}')
+    assert chat_usage(event, Usage()) == Usage(7)

@@ -135,3 +135,10 @@ def test_a_wrong_binding_is_named_and_changes_nothing():
 )
 def test_only_typing_types(name, character, text):
     assert Keymap().read(name, character).text == text
+
+
+@pytest.mark.parametrize("garbled", ["\x1b[99999999201~", "\x1b[:201~", "\x1b[1;1;1:99999999999u"])
+def test_keys_still_work_after_a_garbled_sequence(garbled):
+    decoder = Decoder()
+    list(decoder.feed(garbled))
+    assert [event.key for event in decoder.feed("a\x1b[A")] == ["a", "up"]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from nlpilot_tui.core.modes import Tier
 from nlpilot_tui.policy.protected import why_protected
-from nlpilot_tui.policy.shell.risks import DISK
+from nlpilot_tui.policy.shell.risks import DISK, short_flag
 from nlpilot_tui.policy.shell.site import Site
 from nlpilot_tui.policy.shell.words import Word
 from nlpilot_tui.policy.shell.wrappers import SHELLS, program
@@ -47,7 +47,7 @@ def written(words: list[Word]) -> list[Word]:
 
 
 def _target_folders(name: str, words: list[Word]) -> list[Word]:
-    if name == "tar" and not any(re.fullmatch(r"-?[a-z]*x[a-z]*|--extract", word.text) for word in words[1:2]):
+    if name == "tar" and not any(re.fullmatch(r"-?(?=.*x)[a-z]+|--extract", word.text) for word in words[1:2]):
         return []
     flags = {"tar": ("-C", "--directory"), "unzip": ("-d",)}.get(name, ("-t", "--target-directory"))
     attached = [Word(word.text.partition("=")[2]) for word in words if word.text.startswith(f"{flags[-1]}=")]
@@ -81,7 +81,7 @@ def harm_of_overwriting(word: Word, site: Site) -> Iterator[Finding]:
 def harm_of_removing(words: list[Word], site: Site) -> Iterator[Finding]:
     name, texts = program(words), [word.text for word in words[1:]]
     operands = [word for word in words[1:] if not word.text.startswith("-")]
-    recursive = any(re.fullmatch(r"-[a-zA-Z]*[rR][a-zA-Z]*|--r[a-z]*", each) for each in texts)
+    recursive = any(re.fullmatch(rf"{short_flag('rR')}|--r[a-z]*", each) for each in texts)
     if name == "find" and ("-delete" in texts or {"rm", "shred"}.intersection(map(os.path.basename, texts))):
         start = next((at for at, each in enumerate(texts) if re.match(r"-\w\w|[(!]", each)), len(texts))
         whole = not any(re.match(r"-(i?(name|path|regex)|[mac](time|min)|newer|size|empty)", each) for each in texts)
@@ -113,7 +113,7 @@ def _harm_of_deleting(word: Word, site: Site, whole: bool) -> Iterator[Finding]:
 
 def _emptied(word: Word, site: Site) -> Path:
     """What is gone afterwards: `dir/*` empties `dir`, and a link goes without its target."""
-    name = re.sub(r"(^|/)(\.?\*+/*)+$", r"\1.", word.text) if word.glob else word.text
+    name = re.sub(r"(^|/)(\.?\*++/*+)++$", r"\1.", word.text) if word.glob else word.text
     folder, last = os.path.split(name)
     return site.resolve(name) if last in ("", ".", "..") else site.resolve(folder) / last
 

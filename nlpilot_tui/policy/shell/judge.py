@@ -15,7 +15,7 @@ from nlpilot_tui.policy.shell.readers import check_read_only
 from nlpilot_tui.policy.shell.repository import git_environment
 from nlpilot_tui.policy.shell.risks import UNCOMMITTED, WINDOWS_RISKS, git_subcommand, matching_risk
 from nlpilot_tui.policy.shell.site import Findings, NotReadOnly, Site
-from nlpilot_tui.policy.shell.syntax import Command, Item, parse
+from nlpilot_tui.policy.shell.syntax import Command, Item, TooTangled, parse
 from nlpilot_tui.policy.shell.words import Word
 from nlpilot_tui.policy.shell.wrappers import QUIET_VARIABLE, layers, program, scripts, without_harmless_wrappers
 from nlpilot_tui.policy.verdict import Argv, Verdict
@@ -57,6 +57,8 @@ class Judgement:
             self._script(text, frozenset({str(self.workspace.root)}), 0)
         except RecursionError:
             self._raise(Tier.DANGEROUS, "It is nested too deeply to check.")
+        except TooTangled:
+            self._raise(Tier.BLOCKED, "It is too tangled to check. Put it in a script file.")
         if POWERSHELL:
             self._unclear()
             for pattern, tier, reason in WINDOWS_RISKS:

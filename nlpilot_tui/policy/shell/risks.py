@@ -24,9 +24,15 @@ class Risk(Frozen, frozen=True):
     tier: Tier = Tier.DANGEROUS
 
 
+def short_flag(letters: str) -> str:
+    """A pattern for one of these short flags, alone or among others, as in `-rf`."""
+    return rf"-(?=[a-zA-Z]*[{letters}])[a-zA-Z]++"
+
+
 def _flag(letters: str, *long: str) -> str:
-    """One of these short flags, alone or among others, or one of the long ones."""
-    return rf"(?= (?:.* )?(?:-[a-zA-Z]*[{letters}][a-zA-Z]*{''.join(f'|--{name}' for name in long)})[ =])"
+    """A look ahead for one of these short flags, or one of the long ones."""
+    spellings = "|".join([short_flag(letters), *(f"--{name}" for name in long)])
+    return rf"(?= (?:.* )?(?:{spellings})[ =])"
 
 
 RISKS = (
@@ -52,7 +58,11 @@ RISKS = (
     ),
     Risk("kill", r"^ \S.* -1 $", "It ends all of the user's programs.", ("kill -9 -1",), ("kill -1 4242",)),
     Risk(
-        "chmod", r" ([ugoa]*\+\w*s\w*|[2467][0-7]{3}) ", "It lends out privileges.", ("chmod u+s a",), ("chmod +x a",)
+        "chmod",
+        r" ([ugoa]*\+(?=\w*s)\w++|[2467][0-7]{3}) ",
+        "It lends out privileges.",
+        ("chmod u+s a",),
+        ("chmod +x a",),
     ),
     Risk("userdel deluser passwd chpasswd visudo", "", "It changes who can use this machine.", ("userdel x",)),
     Risk("crontab", r"^(?! -l )", "It replaces the scheduled jobs.", ("crontab -r",), ("crontab -l",)),

@@ -4,8 +4,8 @@ The grammar can be wrong without saying so, for instance about a backslash at th
 again from its source, and the text between nodes is checked: a script is `plain` only if all of it is accounted for.
 """
 
-import functools
 import re
+import time
 
 import tree_sitter_bash
 from msgspec import Struct
@@ -14,9 +14,11 @@ from tree_sitter import Language, Node, Parser
 from nlpilot_tui.core.messages import Frozen
 from nlpilot_tui.policy.shell.words import HOLE, Misread, Word, read_word
 
+PARSING_SECONDS = 1  # of CPU time; the longest command that makes sense needs a small part of it
 OPERATORS = {"&&": "&&", "||": "||", "|": "|", "|&": "|", ";": ";", "&": "&", "(": "(", ")": ")"}
 SEQUENCES = frozenset({"program", "list", "pipeline", "subshell", "command_substitution", "process_substitution"})
 SUBSTITUTIONS = frozenset({"command_substitution", "process_substitution"})
+_BASH = Language(tree_sitter_bash.language())
 _BETWEEN_WORDS = re.compile(rb"[ \t]+(?:\\\n[ \t]*)*")
 _BETWEEN_COMMANDS = re.compile(rb"(?:[ \t]\\\n|[ \t\n])*+")
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
@@ -44,15 +46,14 @@ class Script(Struct):
     functions: list[tuple[str, list[Item]]] = []
 
 
-@functools.cache
-def _parser() -> Parser:
-    return Parser(Language(tree_sitter_bash.language()))
+class TooTangled(Exception):
+    """The grammar takes quadratic time over a long run of mistakes, so it was stopped."""
 
 
 def parse(text: str) -> Script:
-    """Never fails: of text that it cannot follow, it gives every command that could be in it."""
+    """Of text that it cannot follow, it gives every command that could be in it. Raises `TooTangled`."""
     reader = _Reader(_CONTROLS.sub(" ", text).encode())
-    root = _parser().parse(reader.source).root_node
+    root = _tree(reader.source)
     script = reader.script
     script.plain = not _CONTROLS.search(text)
     try:
@@ -65,6 +66,18 @@ def parse(text: str) -> Script:
         script.plain = False
         script.items += [";", *_roughly(reader.source.decode())]
     return script
+
+
+def _tree(source: bytes) -> Node:
+    deadline = time.thread_time() + PARSING_SECONDS
+    try:
+        # Only a source that is given as a function can be stopped.
+        tree = Parser(_BASH).parse(
+            lambda start, _: source[start : start + 4096], progress_callback=lambda *_: time.thread_time() > deadline
+        )
+    except ValueError as error:
+        raise TooTangled from error
+    return tree.root_node
 
 
 def _roughly(text: str) -> list[Item]:
@@ -95,7 +108,7 @@ class _Reader:
             self._parts(node, node.children, command, items)
         elif kind == "redirected_statement":
             self._redirected(node, items)
-        elif kind == "test_command" and (operands := _file_test(node)):
+        elif kind == "test_command" and (operands := _file_test(node, self._text(node))):
             command = Command([Word("test")])
             items.append(command)
             command.words += [word for each in operands for word in self._words(each, command)]
@@ -256,9 +269,9 @@ class _Reader:
         return self.source[node.start_byte : node.end_byte].decode()
 
 
-def _file_test(node: Node) -> list[Node]:
+def _file_test(node: Node, text: str) -> list[Node]:
     """The operator and operand of `[ -f name ]`; nothing for any other test."""
-    if not re.fullmatch(rb"\[ -\w [^\n\]]+ \]|\[\[ -\w [^\n\]]+ \]\]", node.text or b""):
+    if not re.fullmatch(r"\[ -\w [^\n\]]+ \]|\[\[ -\w [^\n\]]+ \]\]", text, re.ASCII):
         return []
     inside = node.named_children
     parts = inside[0].children if len(inside) == 1 and inside[0].type == "unary_expression" else []

@@ -75,7 +75,7 @@ def scripts(words: list[Word], fed: list[str]) -> list[str]:
     if name in ("eval", "watch", "trap"):
         return [" ".join(texts), *texts]
     if name in SHELLS or name in ("su", "runuser", "flock", "script", "env"):
-        flag = r"-S|--split-string" if name == "env" else r"-[a-z]*c[a-z]*|--command"
+        flag = r"-S|--split-string" if name == "env" else r"-(?=.*c)[a-z]+|--command"
         for at, text in enumerate(texts):
             if re.fullmatch(flag, text):
                 return [each for each in texts[at + 1 :] if not each.startswith("-")][:1]
@@ -101,7 +101,8 @@ def _after_flags(words: list[Word], valued: str, operands: int) -> list[Word]:
         text = words[at].text
         if text.startswith("-"):
             last = text if text.startswith("--") or not text[1:].isalpha() or len(text) > 3 else f"-{text[-1]}"
-            at += last in valued.split()
+            if last in valued.split():
+                at += 1
         elif not re.match(r"\w+=", text):
             if not operands:
                 break

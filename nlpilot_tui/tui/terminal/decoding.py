@@ -1,6 +1,7 @@
 """Turn what the terminal sends into events, mending what Textual's parser gets wrong or does slowly."""
 
 import re
+import sys
 from collections.abc import Iterator
 
 from textual import events
@@ -9,7 +10,7 @@ from textual.message import Message
 
 _OURS = re.compile(
     r"(?P<alt_enter>\x1b[\r\n])"
-    r"|\x1b\[\d+;\d*;(?P<composed>\d+(?::\d+)+)u"  # an input method's text, which can be of any length
+    r"|\x1b\[\d+;\d*;(?P<composed>\d{1,7}(?::\d{1,7})+)u"  # an input method's text, which can be of any length
     r"|\x1b\[27;(?P<modified>\d+;\d+)~"  # how xterm and tmux spell Shift+Enter
 )
 _PLAIN = re.compile(r"[^\x00-\x08\x0b\x0c\x0e-\x1f\x7f]+")
@@ -22,6 +23,10 @@ def may_go_on(text: str) -> bool:
     return (len(text) > 1 or text in "\r\n") and _PLAIN.fullmatch(text[-_LONGEST_TYPED:]) is not None
 
 
+def _is_bare_paste(text: str) -> bool:
+    return bool(_PLAIN.fullmatch(text) and (_SEVERAL_LINES.search(text) or len(text) > _LONGEST_TYPED))
+
+
 class Decoder:
     def __init__(self) -> None:
         self._parser = XTermParser()
@@ -32,11 +37,7 @@ class Decoder:
     def feed(self, text: str) -> Iterator[Message]:
         """`text` is what arrived in one burst."""
         text, self._held, self.undecided = self._held + text, "", True
-        if (
-            self._paste is None
-            and _PLAIN.fullmatch(text)
-            and (_SEVERAL_LINES.search(text) or len(text) > _LONGEST_TYPED)
-        ):
+        if self._paste is None and _is_bare_paste(text):
             yield events.Paste(text)
             return
         while text:
@@ -70,14 +71,17 @@ class Decoder:
             if found["alt_enter"]:
                 yield events.Key("alt+enter", None)
             elif found["composed"]:
-                yield events.Paste(
-                    "".join(chr(int(code)) for code in found["composed"].split(":") if int(code) < 0x110000)
-                )
+                codes = map(int, found["composed"].split(":"))
+                yield events.Paste("".join(chr(code) for code in codes if code <= sys.maxunicode))
             else:
                 modifiers, code = found["modified"].split(";")
                 yield from self._parse(f"\x1b[{code};{modifiers}u")
         yield from self._parse(text[done:])
 
     def _parse(self, text: str) -> Iterator[Message]:
-        if text:  # to the parser, no text means the end of input
+        if not text:  # to the parser, that would be the end of input
+            return
+        try:
             yield from self._parser.feed(text)
+        except (ValueError, OverflowError):  # a garbled sequence, which the parser does not survive
+            self._parser = XTermParser()
