@@ -133,10 +133,11 @@ class Connections:
             endpoint = replace(endpoint, base_url=server.url, api_key=server.key)
         self.redactor.add_key(endpoint.api_key)
         if name == "gateway":
-            gateway = await (await self._blocking(_loading(_gateway_type))).open(endpoint)
+            gateway_type = await self._blocking(_gateway_type)
+            gateway = await gateway_type.open(endpoint)
             return Connection(endpoint, gateway, gateway=gateway)
         try:
-            return Connection(endpoint, await self._blocking(_loading(lambda: connect(endpoint))), server)
+            return Connection(endpoint, await self._blocking(lambda: connect(endpoint)), server)
         except BaseException:
             if server:
                 await server.close()
@@ -152,7 +153,7 @@ class Connections:
         with contextlib.suppress(ModelError, ConfigError):
             info = next((each for each in await _listing(connection) if each.id == info.id), info)
         if PROVIDERS[name].price_list and not info.prices:
-            searched = await in_daemon_thread(_loading(lambda: model_info(name, model, search=True)))
+            searched = await in_daemon_thread(lambda: _from_price_list(name, model))
             info = searched if info == fallback else replace(info, prices=searched.prices)
         self._infos[name, model] = info
         if name in ("custom", "local") and url.startswith("http://"):
@@ -169,19 +170,17 @@ async def _listing(connection: Connection) -> list[ModelInfo]:
         async with asyncio.timeout(LISTING_SECONDS):
             return await connection.provider.list_models()
     except TimeoutError:
-        who = PROVIDERS[connection.endpoint.provider].name
+        who = connection.endpoint.provider
         raise ModelError(f"The {who} provider did not list its models in time. Name one with --model.") from None
 
 
+@loading()
 def _gateway_type() -> "type[Gateway]":
     from nlpilot_tui.providers.gateway import Gateway
 
     return Gateway
 
 
-def _loading(work: Callable[[], T]) -> Callable[[], T]:
-    def run() -> T:
-        with loading():
-            return work()
-
-    return run
+@loading()
+def _from_price_list(name: str, model: str) -> ModelInfo:
+    return model_info(name, model, search=True)

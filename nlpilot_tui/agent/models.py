@@ -30,11 +30,11 @@ from nlpilot_tui.core.records import ModelChosen
 from nlpilot_tui.policy.redaction import Redactor
 from nlpilot_tui.providers import retry
 
-GIVEN_TODAY = ("flag", "environment")
 ESTIMATE_MARGIN = 0.03  # the prompt's size is an estimate
 SMALLEST_OUTPUT = 256
 USUAL_OUTPUT = 32_000  # what a server may assume when it is given no limit
 LEARNING_SECONDS = 3
+# What an agent's file may call a tier, and its place in `Models.tiers`.
 TIER_WORDS = {"cheap": 0, "haiku": 0, "balanced": 1, "sonnet": 1, "reasoning": 2, "opus": 2}
 
 
@@ -47,7 +47,7 @@ class Models:
         self.provider = ""  # empty until one is ready for use
         self.model = ""  # empty until the server has said what it has
         self.routed = ""  # stands in for `model` during a turn
-        self.pinned = settings.source("model") in GIVEN_TODAY
+        self.pinned = settings.given_today("model")
         self._borrowed = False
         self._settling = asyncio.Lock()
         self._unpriced: set[str] = set()
@@ -77,7 +77,7 @@ class Models:
     def follow(self, resumed: ModelChosen) -> None:
         """Go on with a saved session's model, as far as flags and variables leave that open."""
         settings, name = self.settings, resumed.provider
-        given = {key for key in ("provider", "base_url", "model") if settings.source(key) in GIVEN_TODAY}
+        given = {key for key in ("provider", "base_url", "model") if settings.given_today(key)}
         if name not in PROVIDERS or lack(name, settings) or (given - {"model"} and name != settings.provider):
             return
         if "model" not in given:
@@ -111,7 +111,7 @@ class Models:
         """Settle on a model and connect. On a first run this looks for one, and may ask."""
         async with self._settling:
             if not self.provider:
-                from nlpilot_tui.agent.first_run import first_run
+                from nlpilot_tui.agent.setup.first_run import first_run
 
                 provider, model = await first_run(self.connections, self.model)
                 self.switch(provider, model, pinned=self.pinned)

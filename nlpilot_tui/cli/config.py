@@ -11,7 +11,8 @@ from nlpilot_tui.config.endpoints import named_provider
 from nlpilot_tui.config.gateway import KEY_VARIABLE
 from nlpilot_tui.config.keys import masked_address
 from nlpilot_tui.config.layers import PER_PROVIDER, USER_ONLY, file_layer, setting_name, settings_file
-from nlpilot_tui.config.settings import Settings, no_such_setting, save_setting
+from nlpilot_tui.config.saving import save_setting
+from nlpilot_tui.config.settings import Settings, no_such_setting
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.messages import Json
 from nlpilot_tui.core.modes import MODES

@@ -13,7 +13,7 @@ from nlpilot_tui.cli.flags import MODEL_FLAGS, given_flags, with_flags
 from nlpilot_tui.config import accounts
 from nlpilot_tui.config.endpoints import lack, likely_provider, model_of, offers
 from nlpilot_tui.config.providers import PROVIDERS, find_provider
-from nlpilot_tui.config.settings import save_setting
+from nlpilot_tui.config.saving import save_setting
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.policy.redaction import Redactor
 
@@ -29,7 +29,7 @@ T = TypeVar("T")
 @click.argument("name", required=False, metavar="[PROVIDER]")
 def login(name: str | None) -> None:
     """Choose a provider, a key and a model, and try them with a test call."""
-    from nlpilot_tui.agent.login import log_in
+    from nlpilot_tui.agent.setup.login import log_in
 
     typed = name or given_flags().get("provider")
     chosen = find_provider(typed).name if typed else None
@@ -103,8 +103,8 @@ def use(name: str) -> None:
 @click.pass_context
 def provider(context: click.Context, name: str | None) -> None:
     """Pick a provider from a list."""
-    from nlpilot_tui.agent.choosing import use_provider
-    from nlpilot_tui.agent.pickers import pick_provider
+    from nlpilot_tui.agent.setup.choosing import use_provider
+    from nlpilot_tui.agent.setup.pickers import pick_provider
 
     async def pick(models: "Models") -> str:
         current = likely_provider(models.settings) or ""
@@ -122,7 +122,7 @@ def provider(context: click.Context, name: str | None) -> None:
 @click.argument("name", required=False, metavar="[ID|NUMBER]")
 def model(name: str | None) -> None:
     """Show the model, or set the active provider's."""
-    from nlpilot_tui.agent.pickers import model_by_name_or_number
+    from nlpilot_tui.agent.setup.pickers import model_by_name_or_number
 
     async def show_or_set(models: "Models") -> str:
         active = await _active(models, name or "")
@@ -142,7 +142,7 @@ def model(name: str | None) -> None:
 @click.argument("name", required=False, metavar="[PROVIDER]")
 def models(name: str | None) -> None:
     """List a provider's models, with their windows and prices."""
-    from nlpilot_tui.agent.pickers import all_models, model_table
+    from nlpilot_tui.agent.setup.pickers import all_models, model_table
 
     async def table(models: "Models") -> str:
         if name:
@@ -158,7 +158,7 @@ def models(name: str | None) -> None:
 
 async def _active(models: "Models", wanted: str = "") -> str:
     """The provider that a session would start with; failing that, the one whose catalog has the wanted model."""
-    from nlpilot_tui.agent.first_run import NOTHING_SET_UP, nearby_server
+    from nlpilot_tui.agent.setup.first_run import NOTHING_SET_UP, nearby_server
 
     name = likely_provider(models.settings, wanted) or await nearby_server(models.settings)
     if not (name := name or next((each for each in PROVIDERS if offers(each, wanted)), None)):
@@ -168,7 +168,7 @@ async def _active(models: "Models", wanted: str = "") -> str:
 
 
 def _ask_key(name: str) -> str:
-    from nlpilot_tui.agent.login import ask_key
+    from nlpilot_tui.agent.setup.login import ask_key
 
     return with_channel(lambda channel: ask_key(channel, name)) or ""
 

@@ -1,9 +1,12 @@
 """Store, remove and list keys and addresses, for the command line and the slash commands alike."""
 
+import contextlib
+
 from nlpilot_tui.config import keys
-from nlpilot_tui.config.endpoints import key_in_use, own_address
+from nlpilot_tui.config.endpoints import key_in_use, own_address, resolve_endpoint
 from nlpilot_tui.config.providers import PROVIDERS
-from nlpilot_tui.config.settings import Settings, checked_address, save_setting
+from nlpilot_tui.config.saving import checked_address, save_setting
+from nlpilot_tui.config.settings import Settings
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.text import columns
 
@@ -49,10 +52,16 @@ def remove(name: str, settings: Settings) -> str:
 def key_table(settings: Settings, active: str = "") -> str:
     rows: list[tuple[str, ...]] = [("", "Provider", "Key", "From", "Address")]
     for name in keys.key_holders():
-        address = own_address(name, settings) if name in PROVIDERS else None
         mark = "*" if name == active else ""
-        rows.append((mark, name, *_key_and_source(name, settings), keys.masked_address(address or "")))
+        rows.append((mark, name, *_key_and_source(name, settings), keys.masked_address(_address(name, settings))))
     return columns(rows)
+
+
+def _address(name: str, settings: Settings) -> str:
+    if name == "gateway":  # its key carries one
+        with contextlib.suppress(ConfigError):
+            return resolve_endpoint(name, settings).base_url or ""
+    return (own_address(name, settings) or "") if name in PROVIDERS else ""
 
 
 def _key_and_source(name: str, settings: Settings) -> tuple[str, str]:

@@ -83,7 +83,7 @@ def lack(name: str, settings: Settings) -> str:
 def own_address(name: str, settings: Settings) -> str | None:
     """The address that the user gave this provider, if any. A variable outranks a file here too."""
     setting, variable = settings.of(name).base_url, os.environ.get(PROVIDERS[name].url_variable)
-    given_today = name == settings.provider and settings.source("base_url") in ("flag", "environment")
+    given_today = name == settings.provider and settings.given_today("base_url")
     return (setting if given_today else variable or setting) or None
 
 
@@ -106,7 +106,7 @@ def configured_providers(settings: Settings) -> list[str]:
 
 def named_provider(settings: Settings) -> str | None:
     """The provider that is set. An access key in the environment names the gateway, and outranks the files."""
-    given_today = {settings.source("provider"), settings.source("base_url")} & {"flag", "environment"}
+    given_today = settings.given_today("provider") or settings.given_today("base_url")
     return "gateway" if variable_key(KEY_VARIABLE) and not given_today else settings.provider
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from collections.abc import MutableMapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -11,8 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PrivateAttr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
-from nlpilot_tui.config.files import update_toml
-from nlpilot_tui.config.layers import PER_PROVIDER, Layer, file_layer, merge, npm_layer, setting_name, settings_file
+from nlpilot_tui.config.layers import PER_PROVIDER, Layer, file_layer, merge, npm_layer
 from nlpilot_tui.config.providers import find_provider
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.messages import Json
@@ -137,6 +135,10 @@ class Settings(BaseSettings):
         """The layer that set this: flag, environment, project, user, npm or default."""
         return self._sources.get(key, "default")
 
+    def given_today(self, key: str) -> bool:
+        """Whether a flag or a variable set this, rather than a file."""
+        return self.source(key) in ("flag", "environment")
+
     def of(self, provider: str) -> ProviderSettings:
         return self.providers.setdefault(provider, ProviderSettings())
 
@@ -162,49 +164,10 @@ def load_settings(root: Path, *, trusted: bool, overrides: Json | None = None) -
 def checked(layer: Layer) -> Layer:
     """The layer with its values converted, or a `ConfigError` that says where it is wrong."""
     try:
-        return Layer(layer.name, _converted(layer.values), layer.path)
+        return Layer(layer.name, converted(layer.values), layer.path)
     except ValidationError as error:
-        key, problem = _explain(error)
+        key, problem = explain(error)
         raise ConfigError(f"{layer.where(key)}: {problem}") from error
-
-
-def checked_address(url: str) -> str:
-    return str(_storable("base_url", url.strip())[1])
-
-
-def save_setting(key: str, value: object, root: Path | None = None) -> None:
-    """Store a setting in the user's file or, with `root`, in that project's. None removes it.
-
-    Dots reach into tables, as in `providers.groq.model`.
-    """
-    save_settings({key: value}, root)
-
-
-def save_settings(changes: Json, root: Path | None = None) -> None:
-    """Like `save_setting`, for changes that belong together."""
-    stored = dict(_storable(key, value) for key, value in changes.items())
-
-    def change(document: MutableMapping[str, Any]) -> None:
-        if any(path[0] in ("provider", "providers") for path in stored):
-            _file_under_provider(document, stored.get(("provider",)))
-        for path, value in stored.items():
-            _put(document, path, value)
-
-    update_toml(settings_file(root), change)
-
-
-def extend_setting(key: str, item: str, root: Path | None = None) -> None:
-    """Add to a stored list, keeping whatever another instance has added meanwhile."""
-
-    def change(document: MutableMapping[str, Any]) -> None:
-        items = document.get(_spelling(document, key), [])
-        if not isinstance(items, list):
-            items = _converted({key: items})[key]
-        if item not in items:
-            items.append(item)
-            _put(document, (key,), items)
-
-    update_toml(settings_file(root), change)
 
 
 def no_such_setting(key: str) -> str:
@@ -216,11 +179,12 @@ def no_such_setting(key: str) -> str:
     return f"there is no setting `{key}`. " + (f"Did you mean `{near[0]}`?" if near else "`nlpilot config` lists them.")
 
 
-def _converted(values: Json, mode: str = "python") -> Json:
+def converted(values: Json, mode: str = "python") -> Json:
+    """Raises pydantic's `ValidationError`, for `explain`."""
     return Settings.model_validate(values).model_dump(mode=mode, exclude_unset=True)
 
 
-def _explain(error: ValidationError) -> tuple[str, str]:
+def explain(error: ValidationError) -> tuple[str, str]:
     """The key that is wrong, and a sentence on it."""
     first = error.errors()[0]
     path = [part for part in first["loc"] if isinstance(part, str) and part != "[key]"]
@@ -230,54 +194,3 @@ def _explain(error: ValidationError) -> tuple[str, str]:
     if len(path) > 1:
         return path[-1], f"a provider's table takes {', '.join(PER_PROVIDER)}, and not `{path[-1]}`."
     return path[0], no_such_setting(path[0])
-
-
-def _storable(key: str, value: object) -> tuple[tuple[str, ...], object]:
-    """A key as a path into the file, and its value as checked TOML data."""
-    first, *rest = key.split(".", 1 if key.startswith("keys.") else 2)
-    if value is None:
-        return (setting_name(first), *rest), None
-    for part in reversed(rest):
-        value = {part: value}
-    try:
-        data: Any = _converted({setting_name(first): value}, "json")
-    except ValidationError as error:
-        problem = _explain(error)[1]
-        raise ConfigError(problem[0].upper() + problem[1:]) from error
-    path = []
-    for _ in range(len(rest) + 1):
-        ((part, data),) = data.items()
-        path.append(part)
-    return tuple(path), data
-
-
-def _file_under_provider(document: MutableMapping[str, Any], next_provider: object) -> None:
-    """Move a top-level model or address to its provider's table, so that the next provider does not inherit it."""
-    loose = {setting_name(key): document[key] for key in document if setting_name(key) in PER_PROVIDER}
-    if not loose:
-        return
-    owner = document.get(_spelling(document, "provider")) or npm_layer().values.get("provider")
-    if owner := owner or ("custom" if "base_url" in loose else next_provider):
-        for key, value in loose.items():
-            _put(document, (key,), None)
-            _put(document, ("providers", str(owner).lower(), key), value)
-
-
-def _put(table: MutableMapping[str, Any], path: tuple[str, ...], value: object) -> None:
-    key = _spelling(table, path[0])
-    if len(path) == 1:
-        if value is None:
-            table.pop(key, None)
-        else:
-            table[key] = value
-    elif isinstance(table.get(key), MutableMapping):
-        _put(table[key], path[1:], value)
-    elif value is not None:
-        for part in reversed(path[1:]):
-            value = {part: value}
-        table[key] = value
-
-
-def _spelling(table: MutableMapping[str, Any], key: str) -> str:
-    """The key as this file spells it."""
-    return next((each for each in table if setting_name(each) == setting_name(key)), key)

@@ -38,10 +38,6 @@ class Theme(Frozen, frozen=True):
     function: str
     type: str
 
-    @property
-    def dark(self) -> bool:
-        return sum(bytes.fromhex(self.background[1:])) < 3 * 128
-
 
 COLOURS = Theme.__struct_fields__[1:]
 

@@ -8,14 +8,16 @@ from nlpilot_tui.policy.rules import ALL_EDITS, Request, Rule, allows, host_of, 
 from nlpilot_tui.policy.verdict import Argv
 
 # Programs that do one job, whatever follows.
-SINGLE_PURPOSE = frozenset({"pytest", "mypy", "pyright", "flake8", "black", "isort", "tsc", "eslint", "prettier"}) | {
-    *("jest", "vitest", "mocha", "rspec", "phpunit", "shellcheck", "mkdir", "touch")
-}
+SINGLE_PURPOSE = frozenset({
+    "pytest", "mypy", "pyright", "flake8", "black", "isort", "tsc", "eslint", "prettier", "jest", "vitest", "mocha",
+    "rspec", "phpunit", "shellcheck", "mkdir", "touch",
+})  # fmt: skip
 # Programs whose next word says what they do.
-WITH_SUBCOMMANDS = frozenset({"git", "npm", "pnpm", "yarn", "bun", "deno", "npx", "cargo", "go", "make", "just"}) | {
-    *("pip", "pip3", "uv", "poetry", "pdm", "hatch", "ruff", "tox", "nox", "bundle", "rake", "composer", "mix"),
-    *("docker", "podman", "kubectl", "helm", "terraform", "gh", "mvn", "gradle", "gradlew", "dotnet", "swift", "brew"),
-}
+WITH_SUBCOMMANDS = frozenset({
+    "git", "npm", "pnpm", "yarn", "bun", "deno", "npx", "cargo", "go", "make", "just", "pip", "pip3", "uv", "poetry",
+    "pdm", "hatch", "ruff", "tox", "nox", "bundle", "rake", "composer", "mix", "docker", "podman", "kubectl", "helm",
+    "terraform", "gh", "mvn", "gradle", "gradlew", "dotnet", "swift", "brew",
+})  # fmt: skip
 # Words that only lead on to the real subject.
 LEADING = frozenset({"run", "run-script", "exec", "x", "dlx", "compose", "pip", "tool", "stash", "pr", "issue", "repo"})
 # With these, the rest of the line can be any program at all.

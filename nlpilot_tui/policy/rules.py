@@ -131,9 +131,9 @@ def host_of(url: str) -> str:
 
 def _on_site(url: str, pattern: str) -> bool:
     site = pattern.removeprefix("domain:")
-    return fnmatchcase(host_of(url), host_of(site if "://" in site else f"//{site}")) and (
-        "://" not in site or url.startswith(site.rstrip("*"))
-    )
+    if "://" not in site:
+        return fnmatchcase(host_of(url), host_of(f"//{site}"))
+    return fnmatchcase(host_of(url), host_of(site)) and url.startswith(site.rstrip("*"))
 
 
 def _under(path: Path, pattern: str, root: Path) -> bool:

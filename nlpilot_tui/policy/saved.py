@@ -13,8 +13,7 @@ def record_path(root: Path) -> Path:
 
 
 def project_record(root: Path) -> Json:
-    path = record_path(root)
-    record: Json = read_json(path) if path.exists() else {}
+    record = read_json(record_path(root))
     return record if record.get("folder") == ascii(str(root)) else {}
 
 

@@ -48,7 +48,8 @@ def scan_targets(programs: Iterable[Argv]) -> list[str] | None:
     if not scans:
         return None
     targets = [target for scanner, arguments in scans for target in _targets(scanner, arguments)]
-    return targets + [UNKNOWN] * any(name in ("xargs", "parallel") for name, _ in calls)
+    fed_with_more = any(name in ("xargs", "parallel") for name, _ in calls)
+    return [*targets, UNKNOWN] if fed_with_more else targets
 
 
 def _name(path: str) -> str:
@@ -56,7 +57,7 @@ def _name(path: str) -> str:
 
 
 def _without_interpreter(argv: Argv) -> Argv:
-    script = argv[1 + (argv[1:2] == ("-m",)) :]
+    script = argv[2:] if argv[1:2] == ("-m",) else argv[1:]
     return script if script and re.fullmatch(r"python\d*|perl", _name(argv[0])) else argv
 
 

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -18,7 +19,19 @@ PRIVATE_NAMES = ("*.localhost", "*.local", "*.lan", "*.home.arpa")
 _NAME = re.compile(r"(\*\.)?([a-z\d_]([a-z\d_-]*)\.)*(?!0x)[a-z][a-z\d-]*")
 _OCTET = r"(\d{1,3}(?:-\d{1,3})?|\*)"
 
-Span = tuple[int, int, int]  # the IP version, and the first and last address
+
+class Span(NamedTuple):
+    """A range of IP addresses."""
+
+    version: int
+    first: int
+    last: int
+
+    def overlaps(self, other: "Span") -> bool:
+        return self.version == other.version and self.first <= other.last and other.first <= self.last
+
+    def within(self, other: "Span") -> bool:
+        return self.version == other.version and other.first <= self.first and self.last <= other.last
 
 
 class Scope(Frozen, frozen=True):
@@ -32,7 +45,7 @@ class Scope(Frozen, frozen=True):
         if span is None:
             return any(_name_within(target, each) or _name_within(target, f"*.{each}") for each in self.excluded)
         spans = filter(None, map(_span, self.excluded))
-        return any(other[0] == span[0] and other[1] <= span[2] and span[1] <= other[2] for other in spans)
+        return any(span.overlaps(other) for other in spans)
 
     def permits(self, target: str) -> bool:
         """In the scope, or on a private network."""
@@ -40,7 +53,7 @@ class Scope(Frozen, frozen=True):
         if span is None:
             return bool(_NAME.fullmatch(target)) and any(_name_within(target, each) for each in entries)
         spans = filter(None, map(_span, entries))
-        return any(other[0] == span[0] and other[1] <= span[1] and span[2] <= other[2] for other in spans)
+        return any(span.within(other) for other in spans)
 
     def describe(self) -> str:
         state = (
@@ -126,8 +139,8 @@ def _span(text: str) -> Span | None:
         if octets := re.fullmatch(r"\.".join([_OCTET] * 4), text):
             ends = [("0-255" if each == "*" else each).split("-") for each in octets.groups()]
             first, last = (int(ipaddress.ip_address(".".join(each[at] for each in ends))) for at in (0, -1))
-            return 4, min(first, last), max(first, last)
+            return Span(4, min(first, last), max(first, last))
         network = ipaddress.ip_network(text, strict=False)
     except ValueError:
         return None
-    return network.version, int(network.network_address), int(network.broadcast_address)
+    return Span(network.version, int(network.network_address), int(network.broadcast_address))

@@ -6,7 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Iterator
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import httpx2
 from msgspec.structs import replace
@@ -24,6 +24,10 @@ from nlpilot_tui.providers.failures import Rejection, Transient, explain, server
 from nlpilot_tui.providers.lessons import Lessons
 from nlpilot_tui.providers.portable import effort_for
 from nlpilot_tui.providers.schemas import adapted
+
+if TYPE_CHECKING:
+    from anthropic import AsyncAnthropic
+    from openai import AsyncOpenAI
 
 LONGEST_PATIENCE = 1800
 AFTER_FINAL_EVENT = 2  # seconds to wait for a late usage count, and for the connection to come free
@@ -47,7 +51,8 @@ class Adapter(ABC):
         )
         self.lessons: defaultdict[str, Lessons] = defaultdict(Lessons)  # by model
         self._reached = False
-        self._tools: tuple[tuple[ToolSpec, ...], tuple[ToolSpec, ...]] = ((), ())
+        self._tools: tuple[ToolSpec, ...] = ()
+        self._wire_tools: tuple[ToolSpec, ...] = ()  # the same ones, adapted
 
     @abstractmethod
     async def stream(self, request: Request) -> AsyncGenerator[Any]:
@@ -64,18 +69,29 @@ class Adapter(ABC):
         """Adapt to a refusal. True if the same request will now be sent differently."""
         return self.lessons[request.model.id].learn(rejection, request)
 
+    async def post(self, client: "AsyncOpenAI | AsyncAnthropic", path: str, body: Json) -> AsyncGenerator[Json]:
+        # Bytes in and a raw response out: the typed methods cost several times as much for each message and token.
+        response = await client.post(
+            path,
+            cast_to=httpx2.Response,
+            content=transport.encode(body),
+            options={"timeout": transport.timeout(self.patience)},
+            stream=True,
+        )
+        return transport.events(response)
+
     def origin(self, request: Request) -> Origin:
         return Origin(self.endpoint.provider, self.endpoint.protocol, request.model.id)
 
     async def complete(self, request: Request, emit: Emit) -> AssistantMessage:
-        if self._tools[0] != request.tools:
-            self._tools = (request.tools, tuple(map(adapted, request.tools)))
-        real_names = {wire.name: real.name for real, wire in zip(*self._tools, strict=True)}
+        if self._tools != request.tools:
+            self._tools, self._wire_tools = request.tools, tuple(map(adapted, request.tools))
+        real_names = {wire.name: real.name for real, wire in zip(self._tools, self._wire_tools, strict=True)}
         lessons = self.lessons[request.model.id]
         usual_level = effort_for(lessons.applied(request))
         draft = Draft(emit)
         with self._explained(request.model.id, draft):
-            await self._receive(replace(request, tools=self._tools[1]), draft)
+            await self._receive(replace(request, tools=self._wire_tools), draft)
         if (level := effort_for(lessons.applied(request))) != usual_level:
             instead = level or "its own"
             emit(Notice(f"{request.model.id} refused that reasoning level, so it uses {instead}.", "warning"))
@@ -154,8 +170,9 @@ class Adapter(ABC):
                 advice = f"Check the address, and the proxy that {proxy} names."
             elif self.row.name == "ollama":
                 advice = "Start it with `ollama serve`, or check OLLAMA_HOST."
-            # A server that has answered before is worth waiting for; one that never has is probably mistyped.
-            attempts = Transient.attempts if self._reached else 1 if isinstance(error, httpx2.ConnectTimeout) else 3
+            attempts = Transient.attempts
+            if not self._reached:  # a server that has never answered is probably mistyped
+                attempts = 1 if isinstance(error, httpx2.ConnectTimeout) else 3
             return Transient(f"Could not reach {name} at {self._address} ({detail})", advice, attempts=attempts)
         if isinstance(error, httpx2.TimeoutException):
             waited, self.patience = self.patience, min(self.patience * 2, LONGEST_PATIENCE)  # it may only be slow

@@ -50,7 +50,7 @@ class ChatCompletions(OpenAIAdapter):
             body["tools"] = [function_tool(tool) for tool in request.tools]
         messages = list(self._messages(request))
         body["messages"] = _alternating(messages) if "repeated_roles" in noted else messages
-        return await self.post("/chat/completions", body)
+        return await self.post(self.client, "/chat/completions", body)
 
     async def complete(self, request: Request, emit: Emit) -> AssistantMessage:
         reply = await super().complete(request, emit)

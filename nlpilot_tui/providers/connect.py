@@ -22,7 +22,8 @@ _LAZY_PACKAGES = ("anthropic", "openai")  # they import thousands of type module
 def connect(endpoint: Endpoint) -> Provider:
     """Blocks while the SDK is imported, so call it in a thread. It sends nothing."""
     name, adapter = _ADAPTERS[endpoint.protocol]
-    provider: Provider = getattr(_load(name), adapter)(endpoint)
+    with loading():  # making a client imports more
+        provider: Provider = getattr(_load(name), adapter)(endpoint)
     return provider
 
 
@@ -31,5 +32,4 @@ def _load(name: str) -> ModuleType:
     if sys.version_info >= (3, 15):
         sys.set_lazy_imports_filter(lambda importer, *_: str(importer).partition(".")[0] in _LAZY_PACKAGES)
         sys.set_lazy_imports("all")
-    with loading():
-        return importlib.import_module(f"{__package__}.{name}")
+    return importlib.import_module(f"{__package__}.{name}")

@@ -16,7 +16,8 @@ _CONTROLS = (
 )
 _ALWAYS_THINKS = r"reasoning is mandatory|only works in thinking mode|thinking\.type\.(disabled|between_tools)"
 _LIMIT = r"max_?(completion_|output_?)?tokens"
-_CEILING = r"(?:\d > |at most |less than or equal to \W?|\[1, ?|\(inclusive\) to )(\d{3,})( \(exclusive)?"
+_CEILING = r"(?:\d > |at most |less than or equal to \W?|\[1, ?|\(inclusive\) to )(\d{3,})(?P<exclusive> \(exclusive)?"
+_WINDOW = r"context (length|limit|size)"  # no ceiling to remember: it leaves less room each time
 
 
 @dataclass(slots=True)
@@ -50,9 +51,7 @@ class Lessons:
             else:
                 self.controls = True
         elif rejection.says(_LIMIT) and (found := re.search(_CEILING, rejection.message)):
-            ceiling = int(found[1]) - bool(found[2])
-            if not rejection.says(
-                "context (length|limit|size)"
-            ):  # that would be the window, which leaves less room each time
+            ceiling = int(found[1]) - 1 if found["exclusive"] else int(found[1])
+            if not rejection.says(_WINDOW):
                 self.ceiling = min(ceiling, self.ceiling or ceiling)
         return self.applied(sent) != sent

@@ -71,14 +71,7 @@ class Messages(Adapter):
             # Marked too, so that the tools and the prompt stay cached across a compaction or a new session.
             body["system"] = [{"type": "text", "text": request.system, "cache_control": _CACHE}]
         body["messages"] = messages
-        response = await self.client.post(
-            "/v1/messages",
-            cast_to=httpx2.Response,
-            content=transport.encode(body),
-            options={"timeout": transport.timeout(self.patience)},
-            stream=True,
-        )
-        return transport.events(response)
+        return await self.post(self.client, "/v1/messages", body)
 
     def read(self, event: Json, draft: Draft) -> None:
         kind, index = event.get("type"), number(event, "index")

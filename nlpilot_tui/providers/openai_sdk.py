@@ -1,7 +1,6 @@
 """What the two protocols on OpenAI's SDK share."""
 
 import re
-from collections.abc import AsyncGenerator
 
 import httpx2
 import openai
@@ -24,17 +23,6 @@ class OpenAIAdapter(Adapter):
         # Without a key of its own, the SDK would take OPENAI_API_KEY.
         key = endpoint.api_key.strip() or "none"
         self.client = openai.AsyncOpenAI(api_key=key, base_url=self.url, max_retries=0, http_client=self.http)
-
-    async def post(self, path: str, body: Json) -> AsyncGenerator[Json]:
-        # Bytes in and a raw response out: the typed methods cost several times as much for each message and token.
-        response = await self.client.post(
-            path,
-            cast_to=httpx2.Response,
-            content=transport.encode(body),
-            options={"timeout": transport.timeout(self.patience)},
-            stream=True,
-        )
-        return transport.events(response)
 
     async def listing(self) -> Listing:
         answer = await transport.whole(await self.client.get("/models", cast_to=httpx2.Response))

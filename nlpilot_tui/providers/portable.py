@@ -32,7 +32,9 @@ def wire_name(name: str) -> str:
     if _NAME.fullmatch(name):
         return name
     plain = re.sub(r"[^A-Za-z0-9_-]", "_", name)
-    return f"{plain if _NAME.match(plain) else '_' + plain}"[:55] + "_" + _digest(name)[:8]
+    if not _NAME.match(plain):
+        plain = f"_{plain}"
+    return f"{plain[:55]}_{_digest(name)[:8]}"
 
 
 def turns(request: Request, target: Origin, *, images_in_results: bool) -> Iterator[Turn]:

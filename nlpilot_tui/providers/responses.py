@@ -3,13 +3,14 @@
 from collections.abc import AsyncGenerator, Iterator
 
 from nlpilot_tui.core.messages import AssistantMessage, Image, Json, Text, Thinking, ToolCall, UserMessage
-from nlpilot_tui.core.provider import Request
+from nlpilot_tui.core.provider import Request, ToolSpec
 from nlpilot_tui.providers import transport
 from nlpilot_tui.providers.adapter import raise_if_error
 from nlpilot_tui.providers.draft import Draft, Kind, field_of, objects
 from nlpilot_tui.providers.failures import Rejection
 from nlpilot_tui.providers.openai_sdk import OpenAIAdapter
 from nlpilot_tui.providers.portable import data_url, effort_for, turns
+from nlpilot_tui.providers.schemas import function_tool
 from nlpilot_tui.providers.usage import responses_usage
 
 SMALLEST_OUTPUT_LIMIT = 16
@@ -34,16 +35,11 @@ class Responses(OpenAIAdapter):
             if any(reasoning.values()):
                 body["reasoning"] = {name: value for name, value in reasoning.items() if value}
         if request.tools:
-            body["tools"] = [
-                # Strict is the default here, and would make every parameter required.
-                {"type": "function", "name": t.name, "description": t.description, "parameters": t.parameters}
-                | {"strict": False}
-                for t in request.tools
-            ]
+            body["tools"] = [_tool(tool) for tool in request.tools]
         if request.system:
             body["instructions"] = request.system
         body["input"] = list(self._items(request))
-        return await self.post("/responses", body)
+        return await self.post(self.client, "/responses", body)
 
     def read(self, event: Json, draft: Draft) -> None:
         kind, item_id = str(event.get("type")), event.get("item_id") or None
@@ -70,6 +66,11 @@ class Responses(OpenAIAdapter):
                 yield {"role": "user", "content": _content(turn.text, turn.images)}
             else:
                 yield from _reply(turn)
+
+
+def _tool(tool: ToolSpec) -> Json:
+    # Strict is the default here, and would make every parameter required.
+    return {"type": "function", **function_tool(tool)["function"], "strict": False}
 
 
 def _content(text: str, images: tuple[Image, ...]) -> str | list[Json]:

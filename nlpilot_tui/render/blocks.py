@@ -135,9 +135,8 @@ class BlockReader:
             self._leave(depth)
         apart = apart and not depth
         if (self._spaced or apart) and self._pieces:
-            self._pieces.append(
-                Line("", lead=((self._hang.rstrip(), "muted"),), joint=self._joint(self._hang.rstrip()))
-            )
+            gutter = self._hang.rstrip()
+            self._pieces.append(Line("", lead=((gutter, "muted"),), joint=self._joint(gutter)))
         self._spaced = apart
 
     def _prose(self, text: str) -> Prose:
@@ -174,9 +173,8 @@ class BlockReader:
             elif self._open and not self._containers and len(mark[2]) > 3:
                 break  # a year that ends a sentence
             else:
-                container, shown = self._item(
-                    mark, sibling, sum(bool(each.indent) for each in self._containers[:depth])
-                )
+                lists = sum(1 for each in self._containers[:depth] if each.indent)
+                container, shown = self._item(mark, sibling, lists)
             self._begin(depth)
             self._lead = (self._lead or self._hang) + shown
             self._containers += (container,)
@@ -238,7 +236,7 @@ class BlockReader:
         dashes = split_row(line)
         header = split_row(last, len(dashes))
         if _UNDERLINE.match(line):
-            self._open = _heading(above, 1 + ("-" in line))
+            self._open = _heading(above, 2 if "-" in line else 1)
             self.close()
         elif "|" in last and "|" in line and len(header) <= MOST_COLUMNS and all("-" in each for each in dashes):
             if before:

@@ -14,7 +14,7 @@ INDENT = ((MARGIN, ""),)
 PROMPT_LINES = 12
 PROMPT_CHARACTERS = 1200
 _NOTICE_MARKS = {"info": ("·", "muted"), "warning": ("!", "warning"), "error": ("✗", "error")}
-_TASK_LOOKS: dict[TaskState, tuple[Span, str]] = {
+TASK_LOOKS: dict[TaskState, tuple[Span, str]] = {  # the mark, and the title's role
     "pending": (("○ ", "muted"), ""),
     "in_progress": (("● ", "accent"), "bold"),
     "done": (("✓ ", "success"), "muted"),
@@ -201,7 +201,7 @@ class PlanCard(Card):
         if plan.approach and (self.unfolded or not self.foldable):
             pieces += [*markdown_pieces(plan.approach, MARGIN, "muted"), BLANK]
         for task in plan.tasks:
-            mark, role = _TASK_LOOKS[task.state]
+            mark, role = TASK_LOOKS[task.state]
             pieces.append(Line(task.title, role, (*INDENT, mark), INDENT * 2))
             pieces += line_pieces(output_lines(task.note), "muted italic", INDENT * 2)
         return pieces

@@ -70,7 +70,8 @@ def diff_pieces(diff: str, margin: str = "", *, names: bool = True) -> list[Piec
             new_name = line[4:].partition("\t")[0].removeprefix("b/")
             name = name if new_name == "/dev/null" else new_name
             if names:
-                pieces += [BLANK] * bool(pieces) + [Line(name, "bold", lead)]
+                title = Line(name, "bold", lead)
+                pieces += [BLANK, title] if pieces else [title]
         elif line and not line.startswith(("diff --git", "index ", "\\")):
             role = _SIDES.get(line[0], _SIDES[" "])[0]
             pieces += (Line(part, role, lead, joint=joint) for part, joint in short_lines([line]))

@@ -63,7 +63,7 @@ def _parts(text: str, role: str) -> Iterator[_Part]:
             else:
                 yield _Part("", "", token.markup, -1)
         elif token.type == "code_inline":
-            pad = " " * (len(token.markup) > 1)
+            pad = " " if len(token.markup) > 1 else ""
             yield _Part("", "", token.markup + pad, 1)
             yield _Part(token.content, f"{roles[-1]} string")
             yield _Part("", "", pad + token.markup, -1)

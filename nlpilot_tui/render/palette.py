@@ -32,5 +32,5 @@ class Palette(dict[str, Style]):
         return style
 
     def _blend(self, base: str, tint: str) -> Color:
-        ends = (self._colours[name].get_truecolor() for name in (base, tint))
-        return Color.from_triplet(blend_rgb(next(ends), next(ends), 0.22))
+        below, above = self._colours[base].get_truecolor(), self._colours[tint].get_truecolor()
+        return Color.from_triplet(blend_rgb(below, above, 0.22))

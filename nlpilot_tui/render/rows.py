@@ -122,7 +122,9 @@ def segments_of(spans: Iterable[Span], palette: Palette, base: str = "") -> list
 def clipped(text: str, width: int) -> str:
     """The start of one line, with an ellipsis if it is too long."""
     text = _measurable(text[: width * 8 + 200])
-    return text if cells(text) <= width else text[: _fitter(text)(0, max(width - 1, 0))] + "…"[:width]
+    if cells(text) <= width:
+        return text
+    return text[: _fitter(text)(0, width - 1)] + "…" if width > 0 else ""
 
 
 def split_at(segments: list[Segment], column: int) -> tuple[list[Segment], list[Segment]]:
@@ -147,12 +149,16 @@ def _breaks(text: str, width: int, later_width: int, words: bool) -> Iterator[tu
     def fit(start: int, room: int) -> int:
         return max(fitter(start, max(room, 0)), start + 1)
 
+    def overlong(word: int, stop: int) -> bool:
+        edge = fit(word, later_width) + 1
+        return edge <= stop and text.find(" ", word, edge) < 0
+
     for line in text.split("\n"):
         stop = start + len(line)
         while (end := fit(start, width)) < stop:
             space = text.rfind(" ", start + 1, end + 1) if words else -1
             # A word that no row could hold may as well begin on this one.
-            if space < 0 or text.find(" ", space + 1, edge := fit(space + 1, later_width) + 1) < 0 <= stop - edge:
+            if space < 0 or overlong(space + 1, stop):
                 yield start, end
                 start = end
             else:

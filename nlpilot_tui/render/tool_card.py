@@ -4,6 +4,7 @@ from nlpilot_tui.core.events import Event, Nested, Notice, ToolFinished, ToolOut
 from nlpilot_tui.core.messages import ToolResult
 from nlpilot_tui.core.text import count, one_line
 from nlpilot_tui.render.cards import MARGIN, Card, first_of
+from nlpilot_tui.render.clock import duration
 from nlpilot_tui.render.diff import change_counts, diff_pieces
 from nlpilot_tui.render.documents import line_pieces, output_lines
 from nlpilot_tui.render.pieces import Line, Piece, Title
@@ -71,7 +72,10 @@ class ToolCard(Card):
         facts: list[Span] = []
         if diff:
             added, removed = change_counts(diff)
-            facts += [(f"+{added}", "success")] * bool(added) + [(f"−{removed}", "error")] * bool(removed)
+            if added:
+                facts.append((f"+{added}", "success"))
+            if removed:
+                facts.append((f"−{removed}", "error"))
         if words := self._facts():
             facts.append((" · ".join(words), "muted"))
         if margin:
@@ -90,7 +94,7 @@ class ToolCard(Card):
         elif result.status == "ok" and self.name in _READERS:
             facts.append(_extent(result))
         if result.seconds >= 0.5:
-            facts.append(duration(result.seconds))
+            facts.append(duration(result.seconds, decimals=1))
         return facts
 
     def _body(self) -> list[Piece]:
@@ -116,11 +120,6 @@ class ToolCard(Card):
             role = "error" if result.status == "error" else "muted"
             return first_of([Line(one_line(line, 400), role, GUTTER) for line in lines], SHOWN_LINES, GUTTER)
         return first_of([_clipped(line) for line in lines], SHOWN_LINES, GUTTER)
-
-
-def duration(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes}m {rest:02}s" if minutes else f"{seconds:.1f}s"
 
 
 def _clipped(line: str) -> Piece:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 from rich.segment import Segment
-from rich.text import Text
 from textual.geometry import Offset, Region
 from textual.strip import Strip
 from textual.widget import Widget
@@ -16,8 +15,12 @@ def segments(line: Line, palette: Palette) -> list[Segment]:
     return [Segment(flat(text), palette[style] if isinstance(style, str) else style) for text, style in line if text]
 
 
-def as_text(line: Line, palette: Palette) -> Text:
-    return Text.assemble(*((each.text, each.style or "") for each in segments(line, palette)))
+def filtered(strip: Strip, widget: Widget) -> Strip:
+    """Without its colours under NO_COLOR. Textual only does that for widgets that draw with `render_line`."""
+    if widget.app.no_color:
+        for line_filter in widget.get_line_filters():
+            strip = strip.apply_filter(line_filter, widget.background_colors[1])
+    return strip
 
 
 class Canvas(Widget):
@@ -56,9 +59,7 @@ class Canvas(Widget):
         if (y, width) not in self._strips:
             line = self._lines[y] if y < len(self._lines) else []
             strip = Strip(segments(fit([(" ", ""), *line], width), self._palette), width)
-            for line_filter in self.get_line_filters() if self.app.no_color else ():
-                strip = strip.apply_filter(line_filter, self.background_colors[1])
-            self._strips[y, width] = strip
+            self._strips[y, width] = filtered(strip, self)
         return self._strips[y, width]
 
     def _place_cursor(self, top: int) -> None:

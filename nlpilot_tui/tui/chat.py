@@ -35,9 +35,8 @@ from nlpilot_tui.tui.parting import Parting
 from nlpilot_tui.tui.transcript.view import WHEEL_ROWS, Transcript
 
 T = TypeVar("T")
-MODIFIER = re.compile(
-    r"((left|right|iso_level\d)_(shift|control|alt|super|hyper|meta)|_lock)$"
-)  # some terminals report these by themselves
+# Some terminals report these keys by themselves.
+MODIFIER = re.compile(r"((left|right|iso_level\d)_(shift|control|alt|super|hyper|meta)|_lock)$")
 
 
 class Chat(App[None]):
@@ -57,7 +56,7 @@ class Chat(App[None]):
         self.failure: Exception | None = None  # what ended the app, to be told once the terminal is restored
         self.parting = Parting()
         self._canvas = Canvas(self.dock.lines, self.palette)
-        self._header = Header(self.transcript, options.cwd, self.palette, tips=first is None)
+        self._header = Header(self.transcript, options.cwd, tips=first is None)
         self._watched = True  # the terminal has the focus
         self._drag: tuple[int, int] | None = None
         self._work: set[asyncio.Task[None]] = set()
@@ -68,6 +67,7 @@ class Chat(App[None]):
 
     def on_mount(self) -> None:
         self._use_theme(self.palette.theme)
+        self._header.show()
         self.app_resume_signal.subscribe(self, lambda _: self.screen.refresh())
         self.redraw()
 
@@ -169,7 +169,6 @@ class Chat(App[None]):
         self.screen.styles.background = theme.background
         self.transcript.set_theme(theme)
         self._canvas.set_palette(self.palette)
-        self._header.set_palette(self.palette)
 
     # From the terminal
 

@@ -47,8 +47,8 @@ class Controls:
                 self.interrupt()
             elif key.means("cancel", "interrupt"):
                 panel.cancel()
-            elif key.means("page_up", "page_down") and not panel.has_pages:
-                self._chat.transcript.page(1 if key.means("page_down") else -1)
+            elif key.pages and not panel.has_pages:
+                self._chat.transcript.page(key.pages)
             else:
                 panel.press(key)
             if panel is not dock.question:

@@ -10,10 +10,10 @@ from rich.cells import cell_len, set_cell_size, split_graphemes
 from rich.style import Style
 
 from nlpilot_tui.core.text import printable
+from nlpilot_tui.render.rows import TAB
 
 Span = tuple[str, str | Style]
 Line = list[Span]
-TAB = "    "
 CURSOR = "reverse"  # the style of the one cell where typing goes
 
 
@@ -80,7 +80,7 @@ def row_starts(line: str, width: int) -> Sequence[int]:
     """Where each row begins when a line is wrapped: after a space if possible, and never inside a character."""
     starts, used, after_space, used_at_space = [0], 0, 0, 0
     for start, end, cells in split_graphemes(line.replace("\t", " "))[0]:
-        size = cells + (len(TAB) - 1) * (line[start] == "\t")
+        size = cells + len(TAB) - 1 if line[start] == "\t" else cells
         if used + size > width and after_space > starts[-1]:
             starts.append(after_space)
             used -= used_at_space

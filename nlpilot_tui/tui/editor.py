@@ -154,8 +154,10 @@ class Editor:
                 place = self.cursor + len(after.partition("\n")[0])
             case _:
                 place = 0 if name == "start" else len(self.text)
-        around = (span for span in self._chip_places() if span[0] < place < span[1])
-        return next(around, (place, place))[place > self.cursor]
+        for first, last in self._chip_places():
+            if first < place < last:
+                return last if place > self.cursor else first
+        return place
 
 
 def _characters(text: str) -> list[int]:

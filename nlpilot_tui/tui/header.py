@@ -2,13 +2,9 @@
 
 from pathlib import Path
 
-from rich.text import Text
-
 from nlpilot_tui import __version__
 from nlpilot_tui.core.events import Event, Status, TranscriptReplaced, UserSaid
 from nlpilot_tui.core.messages import UserMessage
-from nlpilot_tui.render.palette import Palette
-from nlpilot_tui.tui.canvas import as_text
 from nlpilot_tui.tui.drawing import Line, box, fit, width_of
 from nlpilot_tui.tui.transcript.view import Transcript
 
@@ -22,8 +18,8 @@ TIPS = {
 
 
 class Header:
-    def __init__(self, transcript: Transcript, cwd: Path, palette: Palette, *, tips: bool) -> None:
-        self._transcript, self._cwd, self._palette, self._tips = transcript, cwd, palette, tips
+    def __init__(self, transcript: Transcript, cwd: Path, *, tips: bool) -> None:
+        self._transcript, self._cwd, self._tips = transcript, cwd, tips
         self._status: Status | None = None
 
     def handle(self, event: Event) -> None:
@@ -36,14 +32,13 @@ class Header:
                 self._tips = not any(isinstance(record, UserMessage) for record in records)
             case _:
                 return
+        self.show()
+
+    def show(self) -> None:
         self._transcript.set_banner(self._draw)
 
-    def set_palette(self, palette: Palette) -> None:
-        self._palette = palette
-        self._transcript.set_banner(self._draw)
-
-    def _draw(self, width: int) -> list[Text]:
-        return [as_text(line, self._palette) for line in _lines(self._status, self._cwd, width, tips=self._tips)]
+    def _draw(self, width: int) -> list[Line]:
+        return _lines(self._status, self._cwd, width, tips=self._tips)
 
 
 def _lines(status: Status | None, cwd: Path, width: int, *, tips: bool) -> list[Line]:

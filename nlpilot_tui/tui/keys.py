@@ -58,6 +58,15 @@ class Key(Frozen, frozen=True):
     def means(self, *actions: str) -> bool:
         return not self.actions.isdisjoint(actions)
 
+    @property
+    def rows(self) -> int:
+        """How far it moves down a list: 1, -1 or 0."""
+        return {"down": 1, "up": -1}.get(self.name, 0)
+
+    @property
+    def pages(self) -> int:
+        return self.means("page_down") - self.means("page_up")
+
 
 class Keymap:
     def __init__(self) -> None:
@@ -76,10 +85,8 @@ class Keymap:
             else:
                 own[action.lower()] = keys
         taken = {key for action, keys in own.items() for key in keys if key not in _parse(ACTIONS[action][0])}
-        self._keys = {
-            action: [key for key in _parse(keys) if key not in taken] for action, (keys, _) in ACTIONS.items()
-        }
-        self._keys |= own
+        kept = {action: [key for key in _parse(keys) if key not in taken] for action, (keys, _) in ACTIONS.items()}
+        self._keys = kept | own
         return problems
 
     def read(self, name: str, text: str = "") -> Key:

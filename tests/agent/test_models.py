@@ -7,7 +7,7 @@ import pytest
 from nlpilot_tui.config import paths
 from nlpilot_tui.config.files import write_atomically
 from nlpilot_tui.config.keys import save_key
-from nlpilot_tui.config.settings import save_settings
+from nlpilot_tui.config.saving import save_settings
 from nlpilot_tui.core.events import ReplyFinished
 from nlpilot_tui.core.records import ModelChosen
 from tests.support.harness import KEY

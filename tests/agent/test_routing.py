@@ -2,7 +2,7 @@ import pytest
 
 from nlpilot_tui.agent.routing import classify
 from nlpilot_tui.config.providers import PROVIDERS, ProviderRow
-from nlpilot_tui.config.settings import save_setting
+from nlpilot_tui.config.saving import save_setting
 from nlpilot_tui.core.events import ReplyDiscarded
 from nlpilot_tui.core.messages import UserMessage
 from nlpilot_tui.core.records import Spent

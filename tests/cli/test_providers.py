@@ -1,3 +1,4 @@
+import base64
 import sys
 
 import pytest
@@ -127,3 +128,11 @@ def test_max_cost_stops_the_command_before_the_next_request(serve):
     server = serve(*[Reply(calls=[Call("list", {})])] * 3)
     done = nlpilot("-p", "look", "--max-cost=0.000001", *model_flags(server, "responses"))
     assert (done.returncode, len(server.requests)) == (3, 1) and "Raise --max-cost" in done.stderr
+
+
+def test_the_gateways_address_is_listed_from_its_key(monkeypatch):
+    address = base64.urlsafe_b64encode(b"https://team.example").decode().rstrip("=")
+    monkeypatch.setenv("NLPILOT_ACCESS_KEY", f"nlpk_{address}.{'a' * 43}")
+    assert "https://team.example" in run("keys")
+    monkeypatch.setenv("NLPILOT_ACCESS_KEY", "nlpk_cut-off-1234")
+    assert "****1234" in run("keys")

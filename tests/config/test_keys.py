@@ -10,7 +10,8 @@ from nlpilot_tui.config import keys
 from nlpilot_tui.config.endpoints import resolve_endpoint
 from nlpilot_tui.config.files import write_atomically
 from nlpilot_tui.config.providers import PROVIDERS
-from nlpilot_tui.config.settings import load_settings, save_setting
+from nlpilot_tui.config.saving import save_setting
+from nlpilot_tui.config.settings import load_settings
 from nlpilot_tui.core.errors import ConfigError
 
 

@@ -7,7 +7,8 @@ import pytest
 
 from nlpilot_tui.config.files import write_atomically
 from nlpilot_tui.config.layers import settings_file
-from nlpilot_tui.config.settings import Settings, extend_setting, load_settings, save_setting
+from nlpilot_tui.config.saving import save_setting
+from nlpilot_tui.config.settings import Settings, load_settings
 from nlpilot_tui.core.errors import ConfigError
 
 
@@ -134,8 +135,8 @@ def test_a_bad_value_is_not_saved_and_a_mistyped_key_can_be_removed(load):
 def test_instances_that_save_at_once_lose_nothing(load):
     load("# mine\n")
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda name: extend_setting("allow_tools", name), "abcd"))
-    assert sorted(load().allow_tools) == list("abcd") and "# mine" in settings_file().read_text()
+        list(pool.map(lambda name: save_setting(f"keys.{name}", "f1"), "abcd"))
+    assert sorted(load().keys) == list("abcd") and "# mine" in settings_file().read_text()
 
 
 def test_the_manual_lists_every_setting_with_its_default():

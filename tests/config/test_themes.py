@@ -36,7 +36,7 @@ def test_backgrounds_stay_distinct_in_256_colours(name):
 def test_a_users_theme_inherits_what_it_leaves_out():
     write_theme("Mine", '\ufeff# as Notepad saves it\r\ninherits = "Light"\r\nAccent = "#F0A"\r\n')
     theme = load_theme("mine")
-    assert (theme.accent, theme.background, theme.dark) == ("#ff00aa", "#ffffff", False)
+    assert (theme.accent, theme.background) == ("#ff00aa", "#ffffff")
     assert theme_names() == ["Mine", *SHIPPED]
 
 

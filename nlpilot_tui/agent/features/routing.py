@@ -81,7 +81,8 @@ class Routing(Feature):
         self._route, models.routed = route, ""
         if models.info and models.info.id != ladder[route].id:
             models.routed = ladder[route].id
-        self.agent.emit(Notice(f"Routing: {route}, {ladder[route].id}{reason and f', since {reason}'}."))
+        why = f", since {reason}" if reason else ""
+        self.agent.emit(Notice(f"Routing: {route}, {ladder[route].id}{why}."))
         self.agent.publish_status()
 
     def _move_up(self, route: Route | None, reason: str) -> None:

@@ -24,7 +24,8 @@ class Arguments(Struct):
 
 
 @functools.cache
-def _table(allowed: str) -> dict[str, str]:
+def flag_table(allowed: str) -> dict[str, str]:
+    """Each flag by itself, with the mark that says what value it takes."""
     table = {}
     for entry in allowed.split():
         name = entry.rstrip("=?")
@@ -36,7 +37,7 @@ def _table(allowed: str) -> dict[str, str]:
 def read_arguments(arguments: list[str], allowed: str) -> Arguments:
     """`allowed` lists flags: `-abc` are three switches, `-n=` takes a value, `-U?` may have one attached, and `-#` is
     any number. A long flag may always have a value attached; `--name==` takes two. Abbreviations are not accepted."""
-    table, result, rest = _table(allowed), Arguments(), iter(arguments)
+    table, result, rest = flag_table(allowed), Arguments(), iter(arguments)
 
     def value_of(flag: str) -> str:
         value = next(rest, "")
@@ -60,8 +61,9 @@ def read_arguments(arguments: list[str], allowed: str) -> Arguments:
             takes = _takes(table, name)
             if takes and attached and not value:
                 raise NotReadOnly(f"The value of {name} is unclear.")
-            for _ in "" if attached else takes:
-                value = value_of(name)
+            if not attached:
+                for _ in takes:  # a value for each `=`
+                    value = value_of(name)
             result.flags.append((name, value))
         else:
             for at, letter in enumerate(argument[1:], 2):

@@ -25,14 +25,16 @@ _SED = (
 _AWK_ESCAPES = re.compile(r"system|getline|ENVIRON|ARG[VC]|SYMTAB|extension|@|\\\n")
 _JQ_ESCAPES = re.compile(r"(?<![\w.])env\b|\.\.env|ENV|\b(?:import|include|modulemeta)\b")
 
-FIND_SWITCHES = frozenset({"-print", "-print0", "-ls", "-prune", "-quit", "-empty", "-depth", "-xdev", "-mount"}) | {
-    *("-true", "-false", "-readable", "-writable", "-executable", "-nouser", "-nogroup", "-daystart"),
-    *("-not", "!", "-o", "-or", "-a", "-and", "(", ")", ","),
-}
-FIND_TESTS = frozenset({"-name", "-iname", "-path", "-ipath", "-wholename", "-regex", "-iregex", "-regextype"}) | {
-    *("-type", "-xtype", "-size", "-perm", "-user", "-group", "-links", "-lname", "-maxdepth", "-mindepth", "-printf"),
-    *("-mtime", "-mmin", "-atime", "-amin", "-ctime", "-cmin", "-newermt", "-newer"),
-}
+FIND_SWITCHES = frozenset({
+    "-print", "-print0", "-ls", "-prune", "-quit", "-empty", "-depth", "-xdev", "-mount", "-true", "-false",
+    "-readable", "-writable", "-executable", "-nouser", "-nogroup", "-daystart", "-not", "!", "-o", "-or", "-a", "-and",
+    "(", ")", ",",
+})  # fmt: skip
+FIND_TESTS = frozenset({
+    "-name", "-iname", "-path", "-ipath", "-wholename", "-regex", "-iregex", "-regextype", "-type", "-xtype", "-size",
+    "-perm", "-user", "-group", "-links", "-lname", "-maxdepth", "-mindepth", "-printf", "-mtime", "-mmin", "-atime",
+    "-amin", "-ctime", "-cmin", "-newermt", "-newer",
+})  # fmt: skip
 
 
 def text(site: Site, given: Arguments) -> None:
@@ -124,7 +126,7 @@ def find(site: Site, given: Arguments) -> None:
 
 def test(site: Site, given: Arguments) -> None:
     """Only tests of a file: `-v` and arithmetic evaluate their operand, which can run commands."""
-    operands = given.operands[given.operands[:1] == ["!"] :]
+    operands = given.operands[1:] if given.operands[:1] == ["!"] else given.operands
     if len(operands) != 2 or not re.fullmatch(r"-[efdrwxsLh]", operands[0]):
         raise NotReadOnly
     site.names(operands[1])

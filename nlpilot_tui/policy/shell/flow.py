@@ -26,7 +26,7 @@ def place(items: list[Item], start: frozenset[str]) -> Iterator[Placed]:
     for at, item in enumerate(items):
         before, after = items[at - 1] if at else "", items[at + 1] if at + 1 < len(items) else ""
         if isinstance(item, Command):
-            yield from place(item.inner, here) if item.inner else ()
+            yield from place(item.inner, here)
             yield Placed(item, here, upstream, before == "|" and all(each.writes for each in item.redirects))
             upstream = (*upstream[-MOST_FEEDERS:], item)
             target = cd_target(item.words)
@@ -56,7 +56,9 @@ def cd_target(words: list[Word]) -> str:
     words = words[1:] if words and words[0].text in ("builtin", "command") else words
     if not words or words[0].text not in ("cd", "pushd"):
         return ""
-    return words[-1].text or "." if words[1:] else os.path.expanduser("~")
+    if len(words) == 1:
+        return os.path.expanduser("~")
+    return words[-1].text or "."
 
 
 def with_inner(command: Command) -> Iterator[Command]:

@@ -4,7 +4,7 @@ import os
 import re
 
 from nlpilot_tui.core.messages import Frozen
-from nlpilot_tui.policy.shell.arguments import Arguments, read_arguments
+from nlpilot_tui.policy.shell.arguments import Arguments, flag_table, read_arguments
 from nlpilot_tui.policy.shell.recursion import joined
 from nlpilot_tui.policy.shell.repository import Repository
 from nlpilot_tui.policy.shell.site import Matched, NotReadOnly, Site
@@ -113,11 +113,11 @@ def _check_changes(repository: Repository, name: str, given: Arguments) -> None:
             repository.shows_object(each)
         return
     repository.only_commits(revisions)
-    patch = given.has(*_names(PATCHES), "-S", "-G")
-    if patch or name == "stash" or (name != "log" and not given.has(*_names(SUMMARIES))):
+    patch = given.has(*flag_table(PATCHES), "-S", "-G")
+    if patch or name == "stash" or (name != "log" and not given.has(*flag_table(SUMMARIES))):
         if any(set(each) & set("RCrc") for each in given.values("--diff-filter")):
             raise NotReadOnly  # renames are switched off below, so that both names show
-        selection = [joined(flag, value) for flag, value in given.flags if flag not in _names(LAYOUT)]
+        selection = [joined(flag, value) for flag, value in given.flags if flag not in flag_table(LAYOUT)]
         command, operands = ([name, "show"], revisions[1:]) if name == "stash" else ([name], _operands(given))
         # Merges are compared with each parent, which names at least the files that any other way would show.
         commits = ["--format=", "--diff-merges=separate"] if name in ("log", "show") else []
@@ -126,8 +126,8 @@ def _check_changes(repository: Repository, name: str, given: Arguments) -> None:
 
 
 def _check_grep(repository: Repository, given: Arguments) -> None:
-    operands = given.operands[: given.separated][not given.has("-e") :]
-    repository.only_commits(operands)
+    operands = given.operands[: given.separated]
+    repository.only_commits(operands if given.has("-e") else operands[1:])  # without -e, the first is the pattern
     if given.operands and isinstance(given.operands[0], Matched):
         raise NotReadOnly
     flags = [
@@ -143,8 +143,3 @@ def _check_grep(repository: Repository, given: Arguments) -> None:
 def _operands(given: Arguments) -> list[str]:
     at = given.separated
     return given.operands if at is None else [*given.operands[:at], "--", *given.operands[at:]]
-
-
-def _names(flags: str) -> list[str]:
-    entries = [entry.rstrip("=?") for entry in flags.split()]
-    return [name for each in entries for name in ([each] if each[1] == "-" else [f"-{letter}" for letter in each[1:]])]

@@ -56,14 +56,14 @@ class Judgement:
         try:
             self._script(text, frozenset({str(self.workspace.root)}), 0)
         except RecursionError:
-            self._raise(Tier.DANGEROUS, "It is nested too deeply to check.")
+            self._note(Tier.DANGEROUS, "It is nested too deeply to check.")
         except TooTangled:
-            self._raise(Tier.BLOCKED, "It is too tangled to check. Put it in a script file.")
+            self._note(Tier.BLOCKED, "It is too tangled to check. Put it in a script file.")
         if POWERSHELL:
             self._unclear()
             for pattern, tier, reason in WINDOWS_RISKS:
                 if re.search(pattern, text, re.IGNORECASE):
-                    self._raise(tier, reason)
+                    self._note(tier, reason)
 
     def finish(self) -> None:
         for check in self.slow:
@@ -85,12 +85,12 @@ class Judgement:
             env=env,
         )
 
-    def _raise(self, tier: Tier, reason: str = "") -> None:
+    def _note(self, tier: Tier, reason: str = "") -> None:
         self._reasons.setdefault(tier, []).append(reason)
 
     def _unclear(self, reason: str = "") -> None:
         self._opaque = True
-        self._raise(Tier.CHANGING, reason)
+        self._note(Tier.CHANGING, reason)
 
     def _script(self, text: str, folders: frozenset[str], depth: int) -> None:
         """`depth` counts the shells around it. Inside one, only danger is looked for: `bash -c` always asks."""
@@ -100,7 +100,7 @@ class Judgement:
         if not script.plain:
             self._unclear()
         if any(_forks(name, body) for name, body in script.functions):
-            self._raise(Tier.BLOCKED, "It is a fork bomb.")
+            self._note(Tier.BLOCKED, "It is a fork bomb.")
         for placed in place(script.items, folders):
             words = placed.command.words
             self._programs += [_argv(each) for each in layers(words)]
@@ -128,7 +128,7 @@ class Judgement:
                 check()
             except NotReadOnly as refusal:
                 self._changers.append(_argv(words))
-                self._raise(Tier.CHANGING, str(refusal))
+                self._note(Tier.CHANGING, str(refusal))
                 return False
             return True
 
@@ -171,11 +171,11 @@ class Judgement:
         for words in layers(command.words):
             self._known_risk(words, site, command.stdin)
             for finding in damage.harm_of_removing(words, site):
-                self._raise(*finding)
+                self._note(*finding)
             for word in damage.written(words):
                 self._writing(word, site, overwrites=program(words) in ("tee", "cp", "mv", "dd", "truncate", "sed"))
             if damage.runs_input(words) and any(program(each) in damage.DOWNLOADERS for each in _feeders(placed)):
-                self._raise(Tier.DANGEROUS, "It runs a download that nobody has read.")
+                self._note(Tier.DANGEROUS, "It runs a download that nobody has read.")
             if damage.sends(words) or any(each.target.text.startswith("/dev/tcp/") for each in command.redirects):
                 self._sending(words, placed, site)
 
@@ -190,9 +190,9 @@ class Judgement:
         if name == "git" and not risk and _checks_out_files(arguments, there):
             tier, reason = Tier.DANGEROUS, UNCOMMITTED
         if name == "git" and reason:
-            self.slow.append(lambda: self._raise(tier, with_losses(reason, there, arguments)))
+            self.slow.append(lambda: self._note(tier, with_losses(reason, there, arguments)))
         else:
-            self._raise(tier, reason)
+            self._note(tier, reason)
 
     def _writing(self, word: Word, site: Site, *, overwrites: bool) -> None:
         self._writes += damage.paths_of(word, site)
@@ -200,7 +200,7 @@ class Judgement:
             *damage.harm_of_writing(word, site),
             *(damage.harm_of_overwriting(word, site) if overwrites else ()),
         ):
-            self._raise(*finding)
+            self._note(*finding)
 
     def _sending(self, words: list[Word], placed: Placed, site: Site) -> None:
         feeders = _feeders(placed)
@@ -216,11 +216,9 @@ class Judgement:
         named = (site.resolve(name) for word in files for name in damage.names_in(word)) if self._copies else ()
         secrets += [self._copies[path] for path in named if path in self._copies]
         if secrets:
-            self._raise(
-                Tier.BLOCKED, f"It sends {self.workspace.display(secrets[0])}, a secret file, off this machine."
-            )
+            self._note(Tier.BLOCKED, f"It sends {self.workspace.display(secrets[0])}, a secret file, off this machine.")
         elif any(_argv(each) in (("env",), ("printenv",), ("set",)) for each in feeders):
-            self._raise(Tier.DANGEROUS, "It sends the whole environment, with any secrets in it, off this machine.")
+            self._note(Tier.DANGEROUS, "It sends the whole environment, with any secrets in it, off this machine.")
 
 
 def _check_cd(words: list[Word], site: Site) -> None:

@@ -102,7 +102,8 @@ def _secrets_under(
         for entry in entries:
             if entry.is_symlink() and not follows:
                 continue
-            if not os.path.isdir(entry) if entry.is_symlink() else not entry.is_dir():
+            is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()  # a link may loop
+            if not is_folder:
                 if entry.is_symlink() and wanted(entry.name):
                     site.contents(entry.path)
                 elif covers(entry.path, False) and wanted(entry.name):

@@ -170,7 +170,7 @@ class _Reader:
             command = Command()
             items.append(command)
             self.script.plain = False
-        self._parts(body or node, node.children[bool(body) :], command, items, after=bool(body))
+        self._parts(body or node, node.children[1:] if body else node.children, command, items, after=bool(body))
 
     def _parts(self, node: Node, parts: list[Node], command: Command, items: list[Item], after: bool = False) -> None:
         end = node.end_byte if after else node.start_byte

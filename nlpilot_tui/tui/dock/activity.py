@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from nlpilot_tui.core import events
 from nlpilot_tui.core.text import one_line
+from nlpilot_tui.render.clock import duration
 from nlpilot_tui.tui.drawing import Line, spread
 
 SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -52,7 +53,7 @@ class Activity:
                 self._progress = event
             case events.Asked() | events.Settled():
                 self._asking = isinstance(event, events.Asked)
-        self._wind()
+        self._schedule_frame()
 
     def remark(self, text: str) -> None:
         if self._forget:
@@ -67,7 +68,7 @@ class Activity:
             return spread([], right, width - 1)
         now = time.monotonic()
         if self.busy and not right:
-            right = [(duration(now - self._started), "muted")]
+            right = [(duration(int(now - self._started)), "muted")]
             right += [(" · ", "muted"), (cancel_key, "text"), (" cancel", "muted")] if cancel_key else []
         spinner = SPINNER[int(now / FRAME_SECONDS) % len(SPINNER)]
         return spread([(f"{spinner} ", "accent"), *self._state(now)], right, width - 1)
@@ -88,16 +89,11 @@ class Activity:
         running = ", ".join(dict.fromkeys(self._tools.values()))
         return [(label or (f"Running {running}" if running else self._doing) + "…", "")]
 
-    def _wind(self) -> None:
+    def _schedule_frame(self) -> None:
         if self.moving and not self._frame:
             self._frame = asyncio.get_running_loop().call_later(FRAME_SECONDS, self._tick)
 
     def _tick(self) -> None:
         self._frame = None
-        self._wind()
+        self._schedule_frame()
         self._changed()
-
-
-def duration(seconds: float) -> str:
-    minutes, rest = divmod(int(seconds), 60)
-    return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"

@@ -76,7 +76,8 @@ class Dock:
         if since < TYPING_SECONDS and not self.composer.empty:
             self._hand_over_in(None)
         else:
-            self._hand_over_in(max(PAUSE_SECONDS - since, REACTION_SECONDS * question.hasty_keys_matter))
+            least = REACTION_SECONDS if question.hasty_keys_matter else 0
+            self._hand_over_in(max(PAUSE_SECONDS - since, least))
 
     def typed(self, *, finished: bool = False) -> None:
         """Note a key that was not for a question. Sending a message has `finished` the typing."""

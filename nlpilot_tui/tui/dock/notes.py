@@ -1,20 +1,15 @@
 """What is pinned above the composer without taking the keyboard: the plan, queued messages, the list of keys."""
 
+import math
 from collections.abc import Sequence
 
 from nlpilot_tui.core.events import Queued
 from nlpilot_tui.core.plan import Plan, Task, TaskState
 from nlpilot_tui.core.text import one_line
+from nlpilot_tui.render.cards import TASK_LOOKS
 from nlpilot_tui.tui.drawing import Line, box, fit, hints, spread, window
 from nlpilot_tui.tui.keys import ACTIONS, Keymap
 
-TASK_LOOKS: dict[TaskState, tuple[str, str, str]] = {  # mark, its style, the title's style
-    "pending": ("○", "muted", ""),
-    "in_progress": ("●", "accent", "bold"),
-    "done": ("✓", "success", "muted"),
-    "failed": ("✗", "error", ""),
-    "skipped": ("–", "muted", "muted strike"),
-}
 QUEUE_ROWS = 3
 KEY_COLUMN = 36
 
@@ -55,14 +50,15 @@ def key_list(keymap: Keymap, width: int, height: int) -> list[Line]:
     pairs = [("/", "commands"), ("@", "attach a file"), ("!", "run a command")]
     pairs += [(key, meaning) for action, (_, meaning) in ACTIONS.items() if (key := keymap.label(action))]
     cells = [fit([(f"{key:<12} ", "accent"), (meaning, "muted")], KEY_COLUMN) for key, meaning in pairs]
-    rows = -(-len(cells) // max(1, min(4, (width - 4) // KEY_COLUMN)))
+    columns = max(1, min(4, (width - 4) // KEY_COLUMN))
+    rows = math.ceil(len(cells) / columns)
     body = [[span for cell in cells[row::rows] for span in cell] for row in range(min(rows, height - 2))]
     return box(body, width, title=[("Keys", "bold")])
 
 
 def _task_line(task: Task) -> Line:
-    mark, mark_style, style = TASK_LOOKS[task.state]
-    return [(f"{mark} ", mark_style), (task.title, style), (f"  {task.note}" if task.note else "", "muted")]
+    mark, style = TASK_LOOKS[task.state]
+    return [mark, (task.title, style), (f"  {task.note}" if task.note else "", "muted")]
 
 
 def _current(plan: Plan) -> int:

@@ -22,9 +22,8 @@ def status_line(status: Status | None, mode_key: str, width: int) -> Line:
     model: Line = [(status.model or "no model yet", "muted")]
     usage = joined(_usage(status), max(width // 2, width - 12 - width_of(mode + model))) or [("? for keys", "muted")]
     room = width - width_of(usage) - 6
-    hint: Line = (
-        [(f" ({mode_key})", "muted")] if mode_key and width_of(mode + model) + len(mode_key) + 6 <= room else []
-    )
+    hint_fits = width_of(mode + model) + len(mode_key) + 6 <= room
+    hint: Line = [(f" ({mode_key})", "muted")] if mode_key and hint_fits else []
     return spread([("  ", ""), *mode, *hint, (" · ", "muted"), *model], usage, width - 2)
 
 

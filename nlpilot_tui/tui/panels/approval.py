@@ -15,6 +15,7 @@ from nlpilot_tui.tui.panels.questions import QuestionPanel, Reply
 
 Step = Literal["choose", "type yes", "reason", "edit"]
 PROMPTS: dict[Step, str] = {"type yes": "Type yes to allow it: ", "reason": "No, because: ", "edit": "$ "}
+REMEMBERED: dict[str, Literal["session", "project"]] = {"a": "session", "p": "project"}
 Undrawn = tuple[Piece, int, bool]  # a row of a diff: its piece, its number there, and whether it is rejected
 
 
@@ -36,8 +37,8 @@ class ApprovalPanel(QuestionPanel):
         self._go_to(self._first)
 
     def press(self, key: Key) -> None:
-        if self._step == "edit" and self.field and key.name in ("up", "down"):
-            self.field.move_row(1 if key.name == "down" else -1)
+        if self._step == "edit" and self.field and key.rows:
+            self.field.move_row(key.rows)
         elif self.scroller.press(key) or (self._step == self._first and self._press_on_hunks(key)):
             return
         elif self.field is None:
@@ -74,10 +75,10 @@ class ApprovalPanel(QuestionPanel):
                 controls += [[(" ", ""), *row] for row in rule[:3]]
         in_view = self.scroller.view(self._body(inner), max(2, height - 3 - len(controls)))
         body = [each if isinstance(each, list) else self._draw(*each, inner) for each in in_view]
-        title = (
-            "Dangerous: allow it?" if approval.dangerous else "Allow this change?" if approval.hunks else "Allow this?"
-        )
-        colour = "error" if approval.dangerous else "warning"
+        if approval.dangerous:
+            title, colour = "Dangerous: allow it?", "error"
+        else:
+            title, colour = "Allow this change?" if approval.hunks else "Allow this?", "warning"
         return self.frame(title, [*body, [], *controls], self._keys(), width, active, colour)
 
     def _go_to(self, step: Step, text: str = "") -> None:
@@ -92,10 +93,7 @@ class ApprovalPanel(QuestionPanel):
         elif letter == "n" or (letter and self._rejected and len(self._rejected) == len(self._approval.hunks)):
             self.answer(Decision(allow=False))
         elif letter:
-            remember: Literal["session", "project"] | None = (
-                "session" if letter == "a" else "project" if letter == "p" else None
-            )
-            self.answer(Decision(allow=True, remember=remember, rejected_hunks=self._rejected))
+            self.answer(Decision(allow=True, remember=REMEMBERED.get(letter), rejected_hunks=self._rejected))
 
     def _submit(self, text: str) -> None:
         if self._step == "edit":

@@ -76,8 +76,7 @@ class Scroller:
         self._page = 1
 
     def press(self, key: Key) -> bool:
-        pages = key.means("page_down") - key.means("page_up")
-        rows = pages * self._page + (key.name == "down") - (key.name == "up")
+        rows = key.pages * self._page + key.rows
         self.top += rows
         return bool(rows)
 

@@ -12,7 +12,7 @@ class Buttons:
     def press(self, key: Key) -> str:
         """The letter of the answer that this key gives, if it gives one."""
         letters = list(self._labels)
-        step = (key.name == "right") - (key.name == "left")
+        step = {"right": 1, "left": -1}.get(key.name, 0)
         self._selected = letters[(letters.index(self._selected) + step) % len(letters)]
         if key.name == "enter":
             return self._selected

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from nlpilot_tui.core.events import Shown
 from nlpilot_tui.core.messages import UserMessage
 from nlpilot_tui.core.text import one_line
-from nlpilot_tui.tui.dock.activity import duration
+from nlpilot_tui.render.clock import duration
 from nlpilot_tui.tui.dock.notes import queue_state
 from nlpilot_tui.tui.drawing import Line, option_rows, window
 from nlpilot_tui.tui.keys import Key, Keymap
@@ -35,8 +35,8 @@ class QueuePanel(Panel):
             self.closed = True
         elif self._selected not in ids:
             self._selected = ids[0]
-        elif key.name in ("up", "down"):
-            self._selected = ids[(ids.index(self._selected) + (1 if key.name == "down" else -1)) % len(ids)]
+        elif key.rows:
+            self._selected = ids[(ids.index(self._selected) + key.rows) % len(ids)]
         elif key.text == "s" or key.means("steer"):
             self._queue.steer(self._selected)
         elif key.name in ("enter", "e", "d", "delete", "backspace"):
@@ -68,8 +68,8 @@ class JobsPanel(Panel):
         jobs = self._jobs
         if key.means("jobs") or key.text == "q" or not jobs:
             self.closed = True
-        elif key.name in ("up", "down"):
-            self._selected = (self._selected + (1 if key.name == "down" else -1)) % len(jobs)
+        elif key.rows:
+            self._selected = (self._selected + key.rows) % len(jobs)
         elif key.name == "enter":
             job = jobs[self._selected % len(jobs)]
             self._session.emit(
@@ -89,7 +89,7 @@ class JobsPanel(Panel):
         selected = self._selected % len(jobs)
         shown = window(len(jobs), selected, max(1, min(LIST_ROWS, height - 2)))
         options = [
-            (f"{job.id}  {one_line(job.command, width)}", f"{job.state} · {duration(job.seconds)}")
+            (f"{job.id}  {one_line(job.command, width)}", f"{job.state} · {duration(int(job.seconds))}")
             for job in jobs[shown.start : shown.stop]
         ]
         body = option_rows(options, selected - shown.start, width - 4)

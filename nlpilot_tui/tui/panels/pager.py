@@ -51,7 +51,7 @@ class Pager(Panel):
         elif key.text == "/" or key.means("find"):
             self.field = Editor()
         elif key.text in ("n", "N") or key.name == "enter":
-            self._search(self._match[0] + (key.text != "N") if self._match else self._top, backwards=key.text == "N")
+            self._search_on(backwards=key.text == "N")
         elif key.text == "c":
             self._copy(self._shown.text if self._changes else self._text)
         elif key.text == "q" or key.means("output"):
@@ -107,7 +107,7 @@ class Pager(Panel):
         if change := self._changes.get(begins):
             gutter, fill = change.gutter(numbered=start == begins), change.fill
             whole = [*change.spans(), (self._text[begins + len(change.text) : end], "")]
-            spans = list(marked(whole, start - begins, end - begins, ""))[1::3]
+            spans = list(marked(whole, start - begins, end - begins, ""))[1::3]  # of each span, the part in this row
         if any(self._selected):
             spans = list(marked(spans, self._selected[0] - start, self._selected[1] - start, "text reverse"))
         else:
@@ -125,18 +125,22 @@ class Pager(Panel):
         number = bisect_right(bounds, offset - begins, hi=len(bounds) - 1) - 1
         return begins + bounds[number], begins + bounds[number + 1]
 
+    def _after(self, end: int) -> int:
+        """Where the next row starts."""
+        return end + 1 if self._text.startswith("\n", end) else end
+
     def _moved(self, offset: int, rows: int) -> int:
         start, end = self._row(offset)
         for _ in range(abs(rows)):
             if (start == 0 and rows < 0) or (end == len(self._text) and rows > 0):
                 break
-            start, end = self._row(start - 1 if rows < 0 else end + self._text.startswith("\n", end))
+            start, end = self._row(start - 1 if rows < 0 else self._after(end))
         return start
 
     def _rows(self) -> list[Range]:
         rows = [self._row(self._top)]
         while len(rows) < self._height and (end := rows[-1][1]) < len(self._text):
-            rows.append(self._row(end + self._text.startswith("\n", end)))
+            rows.append(self._row(self._after(end)))
         return rows
 
     def _offset_at(self, x: int, y: int) -> int:
@@ -147,12 +151,18 @@ class Pager(Panel):
         )
 
     def _pattern(self) -> re.Pattern[str]:
-        return re.compile(re.escape(self._query) or r"\Z.", re.IGNORECASE)
+        return re.compile(re.escape(self._query) or "(?!)", re.IGNORECASE)  # no query matches nowhere
 
     def _search_as_typed(self) -> None:
         if self.field and self.field.text != self._query:
             self._query = self.field.text
             self._search(self._top, backwards=False)
+
+    def _search_on(self, *, backwards: bool) -> None:
+        offset = self._top
+        if self._match:
+            offset = self._match[0] if backwards else self._match[0] + 1
+        self._search(offset, backwards=backwards)
 
     def _search(self, offset: int, *, backwards: bool) -> None:
         """It goes round the end."""
@@ -160,9 +170,11 @@ class Pager(Panel):
         if backwards:
             last = re.compile(f"(?s:.*)({pattern.pattern})", re.IGNORECASE)
             found = last.match(text, 0, offset + len(self._query) - 1) or last.match(text)
+            self._match = found.span(1) if found else None
         else:
             found = pattern.search(text, offset) or pattern.search(text)
-        self._match, self._selected = found and found.span(backwards), (0, 0)
+            self._match = found.span() if found else None
+        self._selected = (0, 0)
         if self._match and not self._top <= self._match[0] < self._rows()[-1][1]:
             self._top = self._moved(self._match[0], -(self._height // 3))
 

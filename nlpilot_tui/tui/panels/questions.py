@@ -42,14 +42,15 @@ class Picker(QuestionPanel):
 
     def press(self, key: Key) -> None:
         self._refilter()
-        step = (key.name in ("down", "ctrl+n")) - (key.name in ("up", "ctrl+p")) + key.means("history")
-        pages = key.means("page_down") - key.means("page_up")
+        step = key.rows or {"ctrl+n": 1, "ctrl+p": -1}.get(key.name, 0)
+        if key.means("history"):
+            step += 1
         if not self._matches:
             self.field.press(key)
         elif step:
             self._selected = (self._selected + step) % len(self._matches)
-        elif pages:
-            self._selected = max(0, min(self._selected + pages * PICKER_ROWS, len(self._matches) - 1))
+        elif key.pages:
+            self._selected = max(0, min(self._selected + key.pages * PICKER_ROWS, len(self._matches) - 1))
         elif key.name == "enter":
             self.answer(self._matches[self._selected].value)
         elif key.means("complete") and not self.field.secret:
@@ -60,20 +61,16 @@ class Picker(QuestionPanel):
     def lines(self, width: int, height: int, *, active: bool) -> list[Line]:
         self._refilter()
         choice, inner = self._choice, width - 4
-        rows = max(
-            1,
-            min(
-                PICKER_ROWS, len(choice.options) + choice.free_text, height - 2 - len(wrapped(choice.title, width - 6))
-            ),
-        )
+        most = len(choice.options) + 1 if choice.free_text else len(choice.options)
+        room = height - 2 - len(wrapped(choice.title, width - 6))
+        rows = max(1, min(PICKER_ROWS, most, room))
         shown = window(len(self._matches), self._selected, rows)
         options = [
-            (_name(each)[: inner * 2] + " ✓" * (each.value == choice.current != ""), each.detail)
+            (_name(each)[: inner * 2] + (" ✓" if choice.current and each.value == choice.current else ""), each.detail)
             for each in self._matches[shown.start : shown.stop]
         ]
-        body = option_rows(options, self._selected - shown.start if active else -1, inner) or [
-            [("  Nothing matches", "muted")]
-        ]
+        selected = self._selected - shown.start if active else -1
+        body = option_rows(options, selected, inner) or [[("  Nothing matches", "muted")]]
         body += [[]] * (rows - len(body))  # a steady height while typing
         if self._longest > inner - 2 and self._matches and height - rows >= 8:  # what the row cuts off can be read here
             whole = wrapped(_name(self._matches[self._selected])[: inner * 3], inner, "muted")
@@ -103,7 +100,7 @@ class Picker(QuestionPanel):
 
         self._matches = sorted(filter(matches, self._choice.options), key=rank)
         if self._choice.free_text and typed and (not self._matches or rank(self._matches[0])[0]):
-            self._matches.append(Option(typed, "Access key" * self.field.secret, "as typed"))
+            self._matches.append(Option(typed, "Access key" if self.field.secret else "", "as typed"))
 
 
 class EntryPanel(QuestionPanel):

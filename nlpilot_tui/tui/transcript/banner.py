@@ -2,17 +2,14 @@
 
 from collections.abc import Callable
 
-from rich import get_console
-from rich.segment import Segment
-from rich.text import Text
-
-from nlpilot_tui.core.text import printable
 from nlpilot_tui.render.cards import Card
 from nlpilot_tui.render.palette import Palette
 from nlpilot_tui.render.pieces import Piece
 from nlpilot_tui.render.rows import Row
+from nlpilot_tui.tui.canvas import segments
+from nlpilot_tui.tui.drawing import Line, flat
 
-DrawBanner = Callable[[int], list[Text]]
+DrawBanner = Callable[[int], list[Line]]
 
 
 class BannerCard(Card):
@@ -35,13 +32,4 @@ class _Banner(Piece, frozen=True):
     lines: DrawBanner
 
     def draw(self, width: int, palette: Palette) -> list[Row]:
-        console, rows = get_console(), []
-        for line in self.lines(width):
-            base = palette[""] + console.get_style(line.style)
-            segments = [Segment(_safe(text), base + style) for text, style, _ in line.render(console)]
-            rows.append(Row(segments, _safe(line.plain)))
-        return rows
-
-
-def _safe(text: str) -> str:
-    return printable(text).replace("\n", " ").replace("\t", " ")
+        return [Row(segments(line, palette), "".join(flat(text) for text, _ in line)) for line in self.lines(width)]

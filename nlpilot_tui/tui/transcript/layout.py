@@ -1,10 +1,10 @@
 """Walks a feed's rows from any place, drawing only what it passes. Nothing knows the total height."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from nlpilot_tui.render.cards import Card
 from nlpilot_tui.render.palette import Palette
 from nlpilot_tui.render.pieces import BLANK, Piece
 from nlpilot_tui.render.rows import Row
@@ -69,7 +69,7 @@ class Layout:
         return self.rows_of(BLANK) if pieces and self._stands_apart(number) else []
 
     def _stands_apart(self, number: int) -> bool:
-        card: Card | None = self.feed.card(number)
-        while (above := self.feed.card(number := number - 1)) and above.hidden:
-            pass
+        card = self.feed.card(number)
+        earlier = map(self.feed.card, itertools.count(number - 1, -1))
+        above = next(each for each in earlier if each is None or not each.hidden)
         return not (above and above.stacks and type(above) is type(card) and len(above.pieces()) == 1)

@@ -68,7 +68,8 @@ class Selection(NamedTuple):
                 with_marker = start < 0 or (start == 0 and (end == FAR_RIGHT or self.first.column < row.start))
                 if end > 0 or not shown:
                     fence = piece.fence if isinstance(piece, Code) else ""
-                    parts.append((fence, row.joint * with_marker + piece.copied(shown, start, end)))
+                    joint = row.joint if with_marker else ""
+                    parts.append((fence, joint + piece.copied(shown, start, end)))
         runs = [(fence, "".join(text for _, text in run)) for fence, run in groupby(parts, key=lambda part: part[0])]
         several = sum(bool(text.strip()) for _, text in runs) > 1
         return "".join(_fenced(text, fence) if fence and several else text for fence, text in runs).strip("\n")

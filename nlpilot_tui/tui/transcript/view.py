@@ -15,6 +15,7 @@ from nlpilot_tui.config.themes import Theme
 from nlpilot_tui.core.events import Event, ReplyFinished, TranscriptReplaced, TurnFinished, UserSaid
 from nlpilot_tui.render.palette import Palette
 from nlpilot_tui.render.rows import Row, split_at
+from nlpilot_tui.tui.canvas import filtered
 from nlpilot_tui.tui.transcript.banner import BannerCard, DrawBanner
 from nlpilot_tui.tui.transcript.feed import Feed
 from nlpilot_tui.tui.transcript.layout import GAP, Layout, Place, Placed
@@ -260,9 +261,8 @@ class Transcript(Widget):
         if self._selection:
             start, end = self._selection.part_of(place, row)
             if start < end:
-                marks.append(
-                    (row.column_of(start), row.column_of(end), "reverse" if self.app.no_color else "on-selection")
-                )
+                role = "reverse" if self.app.no_color else "on-selection"
+                marks.append((row.column_of(start), row.column_of(end), role))
         return marks
 
     def _marked(self, segments: list[Segment], marks: list[Mark]) -> list[Segment]:
@@ -276,7 +276,4 @@ class Transcript(Widget):
         plain, width = self._palette[""], self._rows.width
         margin = Segment(" " * MARGIN, plain)
         strip = Strip([margin, *Segment.adjust_line_length(segments, width, plain), margin], width + 2 * MARGIN)
-        strip = strip.simplify()
-        for line_filter in self.get_line_filters() if self.app.no_color else ():
-            strip = strip.apply_filter(line_filter, self.background_colors[1])
-        return strip
+        return filtered(strip.simplify(), self)

@@ -1,7 +1,6 @@
 import random
 
 from rich.cells import cell_len
-from rich.text import Text
 from textual import events as terminal
 
 from nlpilot_tui.config.themes import load_theme
@@ -76,7 +75,7 @@ async def test_a_resize_keeps_the_place_and_fills_every_row():
 
 async def test_the_banner_stands_above_a_resumed_conversation_and_scrolls_away():
     async with showing() as app:
-        app.view.set_banner(lambda width: [Text(f"{width} wide\x1b[2J", "bold")])
+        app.view.set_banner(lambda width: [[(f"{width} wide\x1b[2J", "bold")]])
         await until(lambda: app.text == "58 wide")
         app.tell(TranscriptReplaced([UserMessage("First"), said(NUMBERED)]))
         assert "wide" not in app.text

@@ -3,7 +3,7 @@
 import os
 
 from nlpilot_tui.agent.connections import Connections
-from nlpilot_tui.agent.login import log_in
+from nlpilot_tui.agent.setup.login import log_in
 from nlpilot_tui.config.endpoints import has_key, lack, likely_provider, own_address
 from nlpilot_tui.config.keys import STARTING_KEY, masked_address
 from nlpilot_tui.config.providers import PROVIDERS

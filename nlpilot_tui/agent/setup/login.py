@@ -1,12 +1,13 @@
 """The login wizard: provider, key, address, model and a test call. Nothing is stored until the end."""
 
 from nlpilot_tui.agent.connections import Connections
-from nlpilot_tui.agent.pickers import pick_model, pick_provider
+from nlpilot_tui.agent.setup.pickers import pick_model, pick_provider
 from nlpilot_tui.config.endpoints import has_key, key_in_use, model_of, own_address
 from nlpilot_tui.config.gateway import is_access_key
 from nlpilot_tui.config.keys import masked_address, outranking_note, save_key, well_formed
 from nlpilot_tui.config.providers import PROVIDERS, find_provider
-from nlpilot_tui.config.settings import Settings, checked_address, save_settings
+from nlpilot_tui.config.saving import checked_address, save_settings
+from nlpilot_tui.config.settings import Settings
 from nlpilot_tui.core.channel import Channel
 from nlpilot_tui.core.errors import ConfigError, ModelError, NlpilotError
 from nlpilot_tui.core.events import Notice, Progress
@@ -18,6 +19,7 @@ from nlpilot_tui.core.questions import Choice, Entry, Option
 # With a tool, so that a model which cannot call any is found out now.
 TEST_TOOL = ToolSpec("wait", "Wait a moment.", {"type": "object", "properties": {}})
 TEST_TOKENS = 32
+_KEY_TITLES = {"gateway": "Access key for your team's gateway", "custom": "API key for custom"}
 
 
 class _Abandoned(Exception):
@@ -31,10 +33,12 @@ async def log_in(connections: Connections, name: str | None = None) -> tuple[str
         while True:
             typed = name or _answered(await pick_provider(channel, connections.settings, keys=True))
             try:
-                name = "gateway" if is_access_key(typed) else _provider_named(typed)
-                key = (
-                    well_formed(typed) if is_access_key(typed) else await _ask_key(channel, name, connections.settings)
-                )
+                if is_access_key(typed):
+                    name = "gateway"
+                    key = well_formed(typed)
+                else:
+                    name = _provider_named(typed)
+                    key = await _ask_new_key(channel, name, connections.settings)
                 if is_access_key(key):  # wherever it was pasted, it is for its gateway alone
                     name = "gateway"
                 return name, await _set_up(connections, name, key)
@@ -49,11 +53,7 @@ async def log_in(connections: Connections, name: str | None = None) -> tuple[str
 
 async def ask_key(channel: Channel, name: str, note: str = "") -> str | None:
     title = PROVIDERS[name].title if name in PROVIDERS else name.title()
-    what = (
-        "Access key for your team's gateway"
-        if name == "gateway"
-        else f"API key for {name if name == 'custom' else title}"
-    )
+    what = _KEY_TITLES.get(name, f"API key for {title}")
     return await channel.ask(Entry(what + note, secret=True))
 
 
@@ -81,7 +81,7 @@ async def _set_up(connections: Connections, name: str, key: str) -> str:
         await trial.close()
     place = await in_daemon_thread(lambda: save_key(name, key)) if key else ""
     changes = {"provider": name, f"providers.{name}.model": model}
-    if address != (settings.of(name).base_url or "") or settings.source("base_url") in ("flag", "environment"):
+    if address != (settings.of(name).base_url or "") or settings.given_today("base_url"):
         changes[f"providers.{name}.base_url"] = address
     save_settings(changes)
     settings.of(name).model, settings.of(name).base_url = model, address
@@ -91,13 +91,13 @@ async def _set_up(connections: Connections, name: str, key: str) -> str:
     return model
 
 
-async def _ask_key(channel: Channel, name: str, settings: Settings) -> str:
+async def _ask_new_key(channel: Channel, name: str, settings: Settings) -> str:
+    """Empty if the present key stays, or none is needed."""
     if name in ("local", "ollama"):
         return ""
     optional = "" if PROVIDERS[name].needs_key else " (Enter for none)"
-    key = _answered(
-        await ask_key(channel, name, " (Enter keeps the present one)" if has_key(name, settings) else optional)
-    )
+    note = " (Enter keeps the present one)" if has_key(name, settings) else optional
+    key = _answered(await ask_key(channel, name, note))
     return well_formed(key) if key.strip() else ""
 
 

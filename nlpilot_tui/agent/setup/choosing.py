@@ -1,10 +1,10 @@
 """Change the provider or the model, now and for next time."""
 
-from nlpilot_tui.agent.login import log_in
-from nlpilot_tui.agent.models import GIVEN_TODAY, Models
-from nlpilot_tui.agent.pickers import model_by_name_or_number
+from nlpilot_tui.agent.models import Models
+from nlpilot_tui.agent.setup.login import log_in
+from nlpilot_tui.agent.setup.pickers import model_by_name_or_number
 from nlpilot_tui.config.endpoints import lack
-from nlpilot_tui.config.settings import save_setting
+from nlpilot_tui.config.saving import save_setting
 
 
 async def use_provider(models: Models, name: str) -> str:
@@ -25,6 +25,6 @@ async def use_model(models: Models, provider: str, typed: str) -> str:
     models.switch(provider, model, pinned=True)
     settings.of(provider).model = model
     # A model of the server that a flag named today is no default for the provider's usual one.
-    if provider != settings.provider or settings.source("base_url") not in GIVEN_TODAY:
+    if provider != settings.provider or not settings.given_today("base_url"):
         save_setting(f"providers.{provider}.model", model)
     return f"Using {models.connections.info(provider, model).id} on {provider}."
