@@ -21,10 +21,10 @@ from nlpilot_tui.core.channel import Channel
 from nlpilot_tui.core.discovery import members
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.events import Emit, Nested, Notice, Status, ToolOutput
-from nlpilot_tui.core.messages import Frozen, Reminder, Usage
+from nlpilot_tui.core.messages import Frozen, Reminder, Usage, UserMessage
 from nlpilot_tui.core.options import Options
 from nlpilot_tui.core.provider import ToolSpec
-from nlpilot_tui.core.records import PromptFixed, Spent
+from nlpilot_tui.core.records import PromptFixed, Rewound, Spent
 from nlpilot_tui.policy.gate import Gate
 from nlpilot_tui.policy.redaction import Redactor
 from nlpilot_tui.workspace.workspace import Workspace
@@ -98,12 +98,16 @@ class Agent:
         self.persona, self.fixed = persona, None
 
     def switch(self, conversation: Conversation) -> None:
-        """Go on with another conversation, or with this one after a rewind."""
-        if conversation is not self.conversation:
-            self.conversation, self.fixed, self.cost_at_start = conversation, None, conversation.spent.cost
-        self.toolbox.context.seen.clear()
+        """Go on with another conversation."""
+        self.conversation, self.fixed, self.cost_at_start = conversation, None, conversation.spent.cost
         for feature in self.own_features:
-            feature.conversation_changed()
+            feature.conversation_replaced()
+        self._conversation_changed()
+
+    def rewind(self, prompt: UserMessage) -> None:
+        """Take back this prompt and all that came after it."""
+        self.conversation.append(Rewound(prompt.id))
+        self._conversation_changed()
 
     def may_use(self, tool: str) -> bool:
         allowed = self.persona.tools is None or any(fnmatchcase(tool, each) for each in self.persona.tools)
@@ -117,9 +121,8 @@ class Agent:
             system = system.encode(errors="replace").decode()  # a folder's name need not be UTF-8
             tools = await self.toolbox.fix()
             encoded = msgspec.json.encode([system, tools])
-            self.fixed = FixedPrompt(
-                system, tools, text_tokens(encoded.decode()), hashlib.sha256(encoded).hexdigest()[:16]
-            )
+            digest = hashlib.sha256(encoded).hexdigest()[:16]
+            self.fixed = FixedPrompt(system, tools, text_tokens(encoded.decode()), digest)
         return self.fixed
 
     async def record_prompt(self) -> FixedPrompt:
@@ -184,6 +187,11 @@ class Agent:
         for task in self._background:
             task.cancel()
         await asyncio.gather(*self._background, return_exceptions=True)
+
+    def _conversation_changed(self) -> None:
+        self.toolbox.context.seen.clear()
+        for feature in self.own_features:
+            feature.conversation_changed()
 
     async def _reporting(self, work: Coroutine[Any, Any, object]) -> None:
         try:

@@ -76,10 +76,10 @@ class Conversation:
         self.prompts: list[str] = []  # all that the user has said, word for word
         self.answered = 0  # how many of them the model has finished with; a turn that was stopped is not
         self.topics: dict[str, Reminder] = {}
-        self.lasting: dict[str, None] = {}
-        self.changed_files: dict[str, None] = {}  # the latest last
+        self.lasting: dict[str, None] = {}  # a set in order: the results that outlive compaction
+        self.changed_files: dict[str, None] = {}  # a set in order, the latest last
         self.call_ids: set[str] = set()
-        self.masked: set[str] = set()
+        self.masked: set[str] = set()  # the ids of the calls whose results are now stubs
         self.read_again: list[str] = []  # the latest calls that the model had to repeat after a stub
         self._stubbed_calls: set[str] = set()
         self._batches = 0

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from nlpilot_tui.agent.context.outputs import shorten
 from nlpilot_tui.agent.feature import RunTool, Step
-from nlpilot_tui.agent.outputs import shorten
 from nlpilot_tui.agent.toolbox import unwrapped
 from nlpilot_tui.core.errors import Denied, NlpilotError, ToolError
 from nlpilot_tui.core.events import ToolFinished, ToolStarted

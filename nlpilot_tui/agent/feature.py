@@ -38,8 +38,11 @@ class Feature:
     async def start(self) -> None:
         """The session has opened. Put slow work in `agent.in_background`."""
 
+    def conversation_replaced(self) -> None:
+        """`agent.conversation` is another one: a new or a saved session."""
+
     def conversation_changed(self) -> None:
-        """`agent.conversation` is another one, or was rewound."""
+        """It was replaced or rewound. A rewind takes back messages, and not choices such as the model."""
 
     def labels(self) -> dict[str, str]:
         """Short facts for the header."""

@@ -26,7 +26,7 @@ async def approved(agent: "Agent", hook: Hook) -> Hook:
     """The hook as the user allows it to run, judged like a command of the model's. Raises `Denied`."""
     while True:
         call = ToolCall(f"hook_{secrets.token_hex(4)}", bash.name, {"command": hook.command})
-        action = await bash.bind(agent.toolbox.context).prepare(call)
+        action = await agent.toolbox.prepare_command(call)
         answer = await agent.gate.authorise(call, replace(action, detail=f"The {hook.event} hook. {UNAPPROVED}"))
         if not isinstance(answer, str):
             return hook
@@ -68,7 +68,7 @@ async def _post(hook: Hook, payload: bytes) -> Finished:
             httpx2.AsyncClient(timeout=None, verify=trusted_context()) as client,
             client.stream("POST", hook.url, content=payload, headers=headers) as response,
         ):
-            return Finished(int(not response.is_success), b"", f"HTTP {response.status_code}".encode())
+            return Finished(0 if response.is_success else 1, b"", f"HTTP {response.status_code}".encode())
     except TimeoutError:
         return Finished(1, b"", b"", timed_out=True)
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:

@@ -12,6 +12,11 @@ def text_tokens(text: str) -> int:
     return (len(text) if text.isascii() else len(text.encode(errors="replace"))) // CHARS_PER_TOKEN
 
 
+def chars_within(text: str, tokens: int) -> int:
+    """How many characters of this text make that many tokens."""
+    return tokens * len(text) // max(1, text_tokens(text))
+
+
 def message_tokens(message: Message) -> int:
     if isinstance(message, AssistantMessage):
         texts = [f"{part.name}{part.args}" if isinstance(part, ToolCall) else part.text for part in message.parts]

@@ -14,6 +14,7 @@ from nlpilot_tui.core.provider import ToolSpec
 from nlpilot_tui.core.tool import Action, Grant, Output, Tool
 from nlpilot_tui.tools import spare
 from nlpilot_tui.tools.base import Arguments, ToolContext, ToolFunction, tool
+from nlpilot_tui.tools.bash import bash
 
 if TYPE_CHECKING:
     from nlpilot_tui.agent.agent import Agent
@@ -57,6 +58,10 @@ class Toolbox:
                 return each
         raise ToolError(f"There is no tool named {name!r}. Use one of {', '.join(self._offered)}.")
 
+    async def prepare_command(self, call: ToolCall) -> Action:
+        """For a command that the user wrote, such as a hook or a check, which runs even if the agent has no `bash`."""
+        return await bash.bind(self.context).prepare(call)
+
     async def spare(self, wanted: str = "") -> list[Tool]:
         found: list[Tool] = [each.bind(self.context) for each in members(spare, ToolFunction)]
         for feature in self._agent.features:
@@ -98,4 +103,5 @@ async def find_tools(toolbox: Toolbox, args: Search, _call: ToolCall) -> Action:
 def _relevance(spec: ToolSpec, query: str) -> int:
     name, description = spec.name.lower(), spec.description.lower()
     words = re.findall(r"[^\W_]{2,}", query.lower())
-    return 20 * (name in query.lower()) + sum(3 * (word in name) + (word in description) for word in words)
+    in_name, in_description = (sum(word in text for word in words) for text in (name, description))
+    return (20 if name in query.lower() else 0) + 3 * in_name + in_description

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @click.command()
 def init() -> None:
     """Write example instructions, an agent, a skill and hooks into .nlpilot/. Nothing is overwritten."""
-    from nlpilot_tui.agent.examples import initialise
+    from nlpilot_tui.session.examples import initialise
 
     if given_flags().get("dry_run"):
         raise NlpilotError("Nothing is written under --dry-run.")

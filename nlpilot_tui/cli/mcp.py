@@ -88,7 +88,7 @@ def add(
     argv, pairs = [*filter(None, [url]), *_split(command or ""), *words], [*env, *header]
     if not name or not argv:
         name, argv, pairs = with_channel(functools.partial(_interview, name or "", argv, pairs))
-    elif env if _is_url(argv[0]) else header:
+    elif (env and _is_url(argv[0])) or (header and not _is_url(argv[0])):
         raise click.UsageError("--env is for a command, and --header for a URL.")
     entry = config.parse_entry(name, {"type": transport, **_fields(argv, pairs)})
     path = _file(project)
@@ -205,7 +205,9 @@ def _fields(argv: list[str], pairs: list[str]) -> Json:
     values = {part[1]: part[2] for part in parts if part}
     if remote:
         return {"url": argv[0], "headers": values}
-    command, *args = argv if argv[1:] or os.path.exists(argv[0]) else _split(argv[0]) or argv
+    if len(argv) == 1 and not os.path.exists(argv[0]):  # a whole command line in quotes
+        argv = _split(argv[0]) or argv
+    command, *args = argv
     return {"command": command, "args": args, "env": values}
 
 

@@ -2,7 +2,7 @@
 
 import re
 
-from nlpilot_tui.config.sources import Document, Sources
+from nlpilot_tui.config.sources import Document, Sources, name_key
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.messages import Frozen
 
@@ -52,7 +52,7 @@ def load_agents(sources: Sources) -> dict[str, AgentFile]:
 
 
 def find_agent(agents: dict[str, AgentFile], name: str) -> AgentFile:
-    if found := agents.get("-".join(name.lower().split())):
+    if found := agents.get(name_key(name)):
         return found
     names = ", ".join(agent.name for agent in agents.values())
     advice = f"Choose {names}." if names else "Write one in .nlpilot/agents; `nlpilot init` makes an example."
@@ -62,7 +62,7 @@ def find_agent(agents: dict[str, AgentFile], name: str) -> AgentFile:
 def _stray_front_matter(text: str) -> int:
     """The line after its dashes, if it limits the tools; else 0."""
     opening = re.search(r"^[ \t]*---", text, re.M)
-    if opening and re.search(r"^[^\w\n]*[\w-]*tools[^\w\n]*:", text[opening.end() :], re.M | re.I):
+    if opening and re.search(r"^[^\w\n]*+[\w-]*tools[^\w\n]*:", text[opening.end() :], re.M | re.I):
         return text.count("\n", 0, opening.end()) + 2
     return 0
 

@@ -1,5 +1,6 @@
 """Read hooks, in nlpilot's own format and in the npm tool's."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from nlpilot_tui.core.messages import Frozen, Json
 
 PROJECT_FILES = (".nlpilot/hooks.json", ".nlpilot/hooks/hooks.json", ".nlpilot/hooks/config.json")
 EVENTS = ("sessionStart", "preTurn", "postTurn", "preToolUse", "postToolUse")
+MOST_WARNINGS = 20
 _SPELLINGS = {"agentstop": "postTurn", **{event.lower(): event for event in EVENTS}}
 _IGNORED = ("version", "$schema", "description", "name", "type")
 
@@ -38,11 +40,16 @@ def load_hooks(root: Path, warn: Callable[[str], None], *, trusted: bool) -> lis
         except ConfigError as error:
             warn(str(error))
             continue
+        wrong: list[tuple[Json, ValueError]] = []
         for entry in entries:
             try:
                 hooks.append(_hook(entry, own=path == own))
-            except (ValueError, re.error, msgspec.ValidationError) as error:
-                warn(f"{path}, line {_line_of(entry, path)}: this hook is skipped, since {_explain(error)}.")
+            except ValueError as error:
+                wrong.append((entry, error))
+        for entry, cause in wrong[:MOST_WARNINGS]:
+            warn(f"{path}, line {_line_of(entry, path)}: this hook is skipped, since {cause}.")
+        if len(wrong) > MOST_WARNINGS:
+            warn(f"{path}: {len(wrong):,} hooks are skipped in all. Mend those above to see the rest.")
     return list(dict.fromkeys(hooks))
 
 
@@ -57,30 +64,30 @@ def _entries(table: Json) -> Iterator[Json]:
 
 
 def _hook(entry: Json, *, own: bool) -> Hook:
+    """Raises `ValueError` with a clause that says what is wrong."""
     fields: dict[str, Any] = {key.lower(): value for key, value in entry.items() if value is not None}
     event, fields["own"] = str(fields.get("event", "")), own
     fields["event"] = _SPELLINGS.get(re.sub(r"[-_ ]", "", event).lower())
     if not fields["event"]:
         raise ValueError(f"there is no event {event!r}. Use {', '.join(EVENTS)}")
-    hook = msgspec.convert({key: value for key, value in fields.items() if key not in _IGNORED}, Hook, strict=False)
+    try:
+        hook = msgspec.convert({key: value for key, value in fields.items() if key not in _IGNORED}, Hook, strict=False)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"it takes `command` or `url`, `match` and `timeout` ({error})") from error
     if bool(hook.command.strip()) == bool(hook.url) or (hook.url and not re.match("https?://", hook.url)):
         raise ValueError("it needs either a `command` or an http(s) `url`")
-    match = hook.match.strip()
-    return msgspec.structs.replace(hook, match="" if match == "*" else re.compile(match).pattern)
-
-
-def _explain(error: Exception) -> str:
-    if isinstance(error, re.error):
-        return f"its `match` is no regular expression ({error})"
-    if isinstance(error, msgspec.ValidationError):
-        return f"it takes `command` or `url`, `match` and `timeout` ({error})"
-    return str(error)
+    match = "" if hook.match.strip() == "*" else hook.match.strip()
+    try:
+        re.compile(match)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"its `match` is no regular expression ({error})") from error
+    return msgspec.structs.replace(hook, match=match)
 
 
 def _line_of(entry: Json, path: Path) -> int:
     """The parser keeps no positions, so look for the entry's own words, after its event."""
     text = read_text(path)
     event = max(0, text.find(str(entry.get("event", ""))))
-    words = (msgspec.json.encode(entry[key]).decode() for key in ("command", "url", "match") if key in entry)
+    words = (json.dumps(entry[key], ensure_ascii=False) for key in ("command", "url", "match") if key in entry)
     place = next((found for word in words if (found := text.find(word, event)) >= 0), event)
     return text.count("\n", 0, place) + 1

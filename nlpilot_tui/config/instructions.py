@@ -49,4 +49,5 @@ def _with_imports(sources: Sources, first: Document) -> list[Document]:
 
 
 def _each_text_once(documents: Iterable[Document]) -> list[Document]:
-    return [document for text, document in {each.body.strip(): each for each in documents}.items() if text]
+    by_text = {each.body.strip(): each for each in documents}
+    return [document for text, document in by_text.items() if text]

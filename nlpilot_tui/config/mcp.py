@@ -18,7 +18,8 @@ from nlpilot_tui.core.messages import Frozen, Json
 
 PROJECT_FILE = ".mcp.json"
 STYLES = ("servers", "mcpServers")
-_VARIABLE = r"\$\{(?:env:)?([A-Za-z_]\w*|input:[\w.-]+)(?::-([^}]*))?\}"
+# A default has a longest length, or text full of unclosed references would take quadratic time.
+_VARIABLE = r"\$\{(?:env:)?([A-Za-z_]\w*|input:[\w.-]+)(?::-([^}]{0,4096}+))?\}"
 _TRANSPORTS = {"local": "stdio", "remote": "", "streamablehttp": "http"}  # other programs' names for them
 _FIELDS = {"includeTools": "tools", "excludeTools": "disabledTools"}
 
@@ -97,6 +98,7 @@ def load_servers(
 def parse_entry(name: str, written: object, source: str = "") -> ServerEntry:
     """Read an entry in the dialect of any of the common MCP hosts."""
     try:
+        msgspec.json.encode([name, written])  # JSON can spell half a surrogate pair, which is no text
         fields = {key: value for key, value in msgspec.convert(written, Json).items() if value is not None}
         kind = re.sub(r"[-_]", "", str(fields.get("type") or fields.get("transport") or "").lower())
         fields |= {"name": name, "source": source, "type": _TRANSPORTS.get(kind, kind)}
@@ -108,7 +110,7 @@ def parse_entry(name: str, written: object, source: str = "") -> ServerEntry:
         if fields.get("disabled") is True:
             fields["enabled"] = False
         entry = msgspec.convert(fields, ServerEntry, strict=False)
-    except msgspec.ValidationError as error:
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
         cause = str(error).replace("`$.", "`")
         raise ConfigError(f"The MCP server {name!r} is not written as expected ({cause}). Mend its entry.") from error
     if not name.strip():

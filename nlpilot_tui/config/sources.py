@@ -104,6 +104,11 @@ class Sources:
             raise ConfigError(f"{path} is or leads to a secret file, so it is not read. Give it text of its own.")
 
 
+def name_key(typed: str) -> str:
+    """What an agent or a skill is looked up by: `Code Review` finds `code-review`."""
+    return "-".join(typed.lower().split())
+
+
 def is_skill_file(path: str) -> bool:
     return os.path.basename(path).lower() == "skill.md"
 

@@ -23,6 +23,11 @@ def one_line(text: str, width: int = 100) -> str:
     return line if len(line) <= width else line[: width - 1] + "…"
 
 
+def without_punctuation(word: str) -> str:
+    """A path or an address without what the sentence around it put at its end."""
+    return word.rstrip(".,;:!?)'\"")
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

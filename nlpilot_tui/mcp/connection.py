@@ -188,7 +188,7 @@ class Connection:
     async def _listed(self, fetch: Callable[..., Awaitable[Any]], field: str, *, optional: bool = True) -> list[Any]:
         items: list[Any] = []
         cursors: list[str | None] = [None]
-        with contextlib.suppress(*([Exception] if optional else [])):
+        with contextlib.suppress(Exception) if optional else contextlib.nullcontext():
             while len(items) < MOST_LISTED and len(cursors) <= MOST_PAGES:
                 async with self._clock():
                     page = await fetch(cursor=cursors[-1])

@@ -45,7 +45,9 @@ async def _fill_in(server: str, form: Json, channel: Channel) -> Json:
     for name, field in (form.get("properties") or {}).items():
         required = name in (form.get("required") or ())
         title = " — ".join(filter(None, [f"{server}: {field.get('title') or name}", field.get("description")]))
-        ask = _several if field.get("type") == "array" else _one_of if _options(field) else _typed
+        ask = _one_of if _options(field) else _typed
+        if field.get("type") == "array":
+            ask = _several
         answers[name] = await ask(channel, title if required else f"{title} (optional)", field, required)
     return {name: answer for name, answer in answers.items() if answer is not None}
 
@@ -105,12 +107,14 @@ def _options(field: Json) -> tuple[Option, ...]:
 
 def _type_of(field: Json) -> Any:
     if field.get("type") == "integer":
-        bounds = {key: int(field[name]) for key, name in (("ge", "minimum"), ("le", "maximum")) if name in field}
-        return Annotated[int, msgspec.Meta(ge=bounds.get("ge"), le=bounds.get("le"))]
+        least, most = (int(field[name]) if name in field else None for name in ("minimum", "maximum"))
+        return Annotated[int, msgspec.Meta(ge=least, le=most)]
     if field.get("type") == "number":
         return Annotated[float, msgspec.Meta(ge=field.get("minimum"), le=field.get("maximum"))]
     return Annotated[str, msgspec.Meta(min_length=field.get("minLength"), max_length=field.get("maxLength"))]
 
 
 def _as_text(value: object) -> str:
-    return "" if value is None else value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()

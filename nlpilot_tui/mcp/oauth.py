@@ -52,12 +52,9 @@ class TokenStore(FileOAuthStore):
 
     def _learn(self, key: StoreKey, value: str | None) -> str | None:
         if value and key.kind == "tokens" and (tokens := StoredTokens.model_validate_json(value).tokens):
-            for secret in (
-                tokens.access_token,
-                tokens.refresh_token,
-                tokens.client.client_secret if tokens.client else "",
-            ):
-                self._redactor.add_key(secret or "")
+            client_secret = tokens.client.client_secret if tokens.client else None
+            for secret in filter(None, [tokens.access_token, tokens.refresh_token, client_secret]):
+                self._redactor.add_key(secret)
         return value
 
 

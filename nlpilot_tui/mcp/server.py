@@ -75,9 +75,8 @@ class Server:
     async def ready(self) -> "Connection":
         """Wait for the connection, making a new one if the last has failed."""
         async with self._reconnecting:
-            if self.state != "starting" and (
-                self.state != "connected" or not self._connection or self._connection.loss
-            ):
+            is_usable = self.state == "connected" and self._connection and not self._connection.loss
+            if not is_usable and self.state != "starting":
                 await self.stop()
                 self.start()
         await self.settled()
@@ -167,12 +166,10 @@ class Server:
         self._changed(self)
 
     def _sentence(self, error: NlpilotError) -> str:
-        advice = (
-            f" Run /mcp login {self.name}, or `nlpilot mcp login {self.name}`."
-            if isinstance(error, SignInNeeded)
-            else ""
-        )
-        return self._host.redactor.keys(f"MCP server {self.name}: {str(error).rstrip('.')}.{advice}")
+        text = f"MCP server {self.name}: {str(error).rstrip('.')}."
+        if isinstance(error, SignInNeeded):
+            text += f" Run /mcp login {self.name}, or `nlpilot mcp login {self.name}`."
+        return self._host.redactor.keys(text)
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """Complete `/` commands and `@` files for either terminal interface."""
 
 import asyncio
+import itertools
 import re
 import time
 from collections.abc import Iterator
@@ -44,7 +45,7 @@ class FileIndex:
 
     def _matching(self, pattern: str) -> Iterator[str]:
         matches = re.finditer(pattern + "[^\0\n]*+\0(\\d+)", self._text)
-        return (self._names[int(match[1])] for match, _ in zip(matches, range(MOST_CANDIDATES), strict=False))
+        return (self._names[int(match[1])] for match in itertools.islice(matches, MOST_CANDIDATES))
 
 
 def _rank(name: str, query: str) -> tuple[bool, bool]:

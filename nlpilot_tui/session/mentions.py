@@ -1,6 +1,7 @@
 """Attach the files and images that a prompt names with `@`."""
 
 import asyncio
+import contextlib
 import os
 import re
 from pathlib import Path
@@ -11,6 +12,7 @@ from nlpilot_tui.agent.agent import Agent
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.events import Notice
 from nlpilot_tui.core.messages import Attachment, Image, UserMessage
+from nlpilot_tui.core.text import without_punctuation
 from nlpilot_tui.tools.support.reading import buffered, note_seen
 from nlpilot_tui.workspace.files import as_utf8, image_of
 
@@ -38,9 +40,10 @@ async def with_mentions(agent: Agent, message: UserMessage) -> UserMessage:
 
 
 def _existing(agent: Agent, name: str) -> Path | None:
-    for spelling in filter(None, (name, name.rstrip(".,;:!?)'\""))):
-        if os.path.exists(agent.workspace.root / os.path.expanduser(spelling)):
-            return agent.workspace.resolve(spelling)
+    for spelling in filter(None, (name, without_punctuation(name))):
+        with contextlib.suppress(ValueError):  # after `~` comes what cannot be a user's name
+            if os.path.exists(agent.workspace.root / os.path.expanduser(spelling)):
+                return agent.workspace.resolve(spelling)
     return None
 
 
@@ -50,8 +53,10 @@ def _attach(agent: Agent, path: Path, in_editor: bytes | None) -> Attachment | I
     if agent.workspace.secrets.covers(path):
         raise NlpilotError("It is a secret file: ask for it to be read, and approve that.")
     if path.is_dir():
-        entries = sorted(each.name + "/" * each.is_dir() for each in path.iterdir())
-        return Attachment(f"{name}/", "\n".join(entries[:MOST_ENTRIES] + ["…"] * (len(entries) > MOST_ENTRIES)))
+        entries = sorted(f"{each.name}/" if each.is_dir() else each.name for each in path.iterdir())
+        if len(entries) > MOST_ENTRIES:
+            entries[MOST_ENTRIES:] = ["…"]
+        return Attachment(f"{name}/", "\n".join(entries))
     if not path.is_file() or path.stat().st_size > MOST_BYTES:
         raise NlpilotError(f"Only ordinary files of up to {MOST_BYTES // 10**6} MB can be.")
     data = as_utf8(path.read_bytes()) if in_editor is None else in_editor
@@ -63,5 +68,6 @@ def _attach(agent: Agent, path: Path, in_editor: bytes | None) -> Attachment | I
     if len(data) <= agent.settings.view_bytes:
         note_seen(agent.toolbox.context, path, data)
     else:
-        text += f"\n[Cut at line {text.count(chr(10)) + 1:,} of a {len(data):,}-byte file; view the rest.]"
+        line = text.count("\n") + 1
+        text += f"\n[Cut at line {line:,} of a {len(data):,}-byte file; view the rest.]"
     return Attachment(name, text)

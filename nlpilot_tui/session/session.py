@@ -18,7 +18,6 @@ from nlpilot_tui.core.events import Notice, Requested, Shown, TranscriptReplaced
 from nlpilot_tui.core.messages import UserMessage
 from nlpilot_tui.core.modes import Mode
 from nlpilot_tui.core.options import Options
-from nlpilot_tui.core.records import Record
 from nlpilot_tui.policy.fault_log import report_fault
 from nlpilot_tui.session.mentions import with_mentions
 from nlpilot_tui.session.opening import new_conversation, open_conversation, open_services
@@ -139,9 +138,9 @@ class Session:
         current.close()
         self.agent.switch(conversation)
 
-    def replace_conversation(self, conversation: Conversation, records: list[Record]) -> None:
-        self.agent.switch(conversation)
-        self.emit(TranscriptReplaced(records))
+    def rewind(self, prompt: UserMessage) -> None:
+        self.agent.rewind(prompt)
+        self.emit(TranscriptReplaced(self.agent.conversation.records()))
 
     async def move_to(self, folder: Path) -> None:
         """Carry the conversation on in another folder, under that folder's trust and settings."""

@@ -18,7 +18,7 @@ async def run_user_command(agent: Agent, command: str) -> None:
     if agent.settings.dry_run:
         raise NlpilotError("Nothing runs under --dry-run.")
     call = ToolCall(f"user_{secrets.token_hex(6)}", bash.name, {"command": command, "timeout": MOST_SECONDS})
-    action = await bash.bind(agent.toolbox.context).prepare(call)
+    action = await agent.toolbox.prepare_command(call)
     for path in (await agent.gate.assess(action)).secrets:
         agent.redactor.learn(path)  # so that what `!cat .env` shows is not stored
     execution = Execution(agent, call)
@@ -27,6 +27,6 @@ async def run_user_command(agent: Agent, command: str) -> None:
         await execution.run(Step(agent, call, action, Grant()))
     finally:
         execution.abandon()
-        # A result without a call is kept for the transcript and never sent, so the model is told apart.
+        # A result without a call is kept for the transcript and never sent, so the model hears of it in a reminder.
         if execution.result:
             agent.remind(f"The user ran `{command}`:\n{execution.result.text}")

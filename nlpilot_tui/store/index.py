@@ -129,8 +129,9 @@ class Index:
 
     def search(self, words: list[str]) -> Iterator[Hit]:
         trigrams = {word[start : start + 3] for word in words for start in range(len(word) - 2)}
-        quoted = " ".join('"{}"'.format(trigram.replace('"', '""')) for trigram in sorted(trigrams))
-        query = "SELECT rowid, text FROM texts {} ORDER BY rowid DESC".format("WHERE texts MATCH ?" if quoted else "")
+        quoted = " ".join('"' + trigram.replace('"', '""') + '"' for trigram in sorted(trigrams))
+        narrowed = "WHERE texts MATCH ?" if quoted else ""  # words of one or two letters are looked for in every text
+        query = f"SELECT rowid, text FROM texts {narrowed} ORDER BY rowid DESC"
         patterns = [re.compile(re.escape(word), re.IGNORECASE) for word in words]
         for number, text in self.db.execute(query, [quoted] if quoted else []):
             first = patterns[0].search(text)
@@ -144,7 +145,7 @@ class Index:
         known = dict(self.db.execute("SELECT folder, modified FROM folders"))
         for folder in [only] if only else known.keys() | _entries(self._home).keys():
             info = _stat(os.path.join(self._home, folder))
-            if (info and info.st_mtime_ns) != known.get(folder):
+            if (info.st_mtime_ns if info else None) != known.get(folder):
                 self._refresh_folder(folder, info)
         for folder, name, *facts in self.db.execute(
             "SELECT folder, id, modified, size FROM sessions INDEXED BY open WHERE open"

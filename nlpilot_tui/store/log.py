@@ -21,13 +21,8 @@ decode_record: Callable[[bytes], Record] = msgspec.json.Decoder(Record).decode
 _VERBATIM = frozenset(
     {"type", "id", "call_id", "to", "status", "stop", "state", "topic", "digest", "saved", "cwd"}
     | {"origin", "provider", "model", "base64", "media_type"}
-    | {
-        "signature",
-        "thoughtSignature",
-        "thought_signature",
-        "encrypted_content",
-        "data",
-    }  # random, so may look like keys
+    # These are random, so they may look like keys.
+    | {"signature", "thoughtSignature", "thought_signature", "encrypted_content", "data"}
 )
 
 

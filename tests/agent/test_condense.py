@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nlpilot_tui.agent.condense import condense, first_failure
+from nlpilot_tui.agent.context.condense import condense, first_failure
 
 PASSING = [
     "tests/test_errors.py::test_error_{}_is_reported PASSED [ 12%]",

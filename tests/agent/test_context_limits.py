@@ -1,10 +1,12 @@
 """Saving tokens must not take away what the model needs, and making room must come to an end."""
 
+import json
 import re
 from pathlib import Path
 
 import pytest
 
+from nlpilot_tui.agent.features.context import Context
 from nlpilot_tui.core.messages import Attachment, Image, UserMessage
 from nlpilot_tui.core.questions import Decision
 from nlpilot_tui.core.records import Compacted, Masked, Rewound
@@ -178,3 +180,60 @@ async def test_a_summary_alone_is_not_summarised_again(start, project, length):
     await driver.send("/compact")
     await driver.send("/compact")
     assert len(records(driver, Compacted)) == 1
+
+
+async def test_the_plan_survives_compaction_word_for_word(start, project):
+    plan = Call("plan", {"action": "create", "goal": "Port it", "approach": "Lexer first.", "tasks": ["Lex", "Parse"]})
+    driver = await start(reader(project, 8, [plan]), mode="autopilot")
+    await driver.send("go")
+    text = driver.session.agent.conversation.plan.as_text()
+    await driver.send("/compact")
+    await driver.send("next")
+    last = sent(answered(driver)[-1])
+    assert "Lexer first." in text and json.dumps(text)[1:-1] in last
+    assert "file 0 line" not in last and "THE SUMMARY" in last
+
+
+@pytest.mark.parametrize("one_task", [True, False])
+async def test_a_run_of_one_task_pays_for_no_summary_after_its_turn(start, project, one_task):
+    save_session(project, *(each for _ in range(32) for each in exchange("go", "word " * 1600)))
+    driver = await start(steps(), options={"continue_latest": True, "one_task": one_task})
+    assert (await driver.send("more")).outcome == "finished"
+    assert any(not request.tools for request in driver.server.requests) != one_task
+
+
+async def test_a_switch_to_a_smaller_window_compacts_before_the_next_request(start, project, home):
+    (home / "nlpilot").mkdir(exist_ok=True)
+    (home / "nlpilot/models.json").write_text(json.dumps({"custom": [{"id": "small", "contextSize": 6000}]}))
+    driver = await start(reader(project, 12))
+    await driver.send("read")
+    assert driver.session.agent.context_tokens() > 6000 and not records(driver, Compacted)
+    await driver.send("/model small")
+    assert (await driver.send("next")).outcome == "finished"
+    sizes = [request.size / 4 for request in driver.server.requests if request.body["model"] == "small"]
+    assert records(driver, Compacted) and max(sizes) < 6000
+
+
+async def test_a_window_that_proved_smaller_is_remembered_for_that_model(start, project):
+    reader(project, 40)
+    driver = await start(steps(*views(*range(40)), most_tokens=12_000))
+    assert (await driver.send("read")).outcome == "finished"
+    assert sum(request.size / 4 > 12_000 for request in driver.server.requests) == 1
+    context = driver.session.agent.feature(Context)
+    assert 7000 < context.window < 12_000
+    await driver.send("/model another")
+    assert context.window == 128_000
+
+
+@pytest.mark.parametrize("images", [(), (Image("image/png", "AAEC"),)], ids=["never mended", "for its bytes"])
+async def test_a_refusal_that_is_not_about_the_window_leaves_it_alone(start, project, images):
+    read = reader(project, 8)
+    driver = await start(
+        lambda request: (
+            OVERFLOW if "AAEC" in sent(request) or ("again" in sent(request) and not images) else read(request)
+        )
+    )
+    await driver.send("read")
+    end = await driver.session.run(UserMessage("again", images=images))
+    assert end.outcome == ("finished" if images else "failed")
+    assert driver.session.agent.feature(Context).window == 128_000

@@ -149,3 +149,22 @@ async def test_without_a_sandbox_a_hook_asks_once_the_model_has_edited_unasked(s
     await driver.send("go")
     assert [question.command for question in driver.questions] == ["sh guard.sh"]
     assert (project / "ran").exists() == allow and driver.results[1].status == ("ok" if allow else "denied")
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [{"command": "x", "match": "a{99999999999999999999}"}, {"command": "x", "match": "(" * 3000}, {"url": "\ud800"}],
+    ids=["count", "depth", "surrogate"],
+)
+def test_a_hook_that_overwhelms_its_reader_costs_only_itself(project, wrong):
+    write(project, {".nlpilot/hooks.json": json.dumps({"preToolUse": [wrong, "./lint.sh"]})})
+    warnings = []
+    assert load_hooks(project, warnings.append, trusted=True) == [Hook("preToolUse", "./lint.sh")]
+    assert len(warnings) == 1 and "skipped" in warnings[0]
+
+
+def test_a_flood_of_wrong_hooks_is_counted(project):
+    write(project, {".nlpilot/hooks.json": json.dumps({"never": ["x"] * 5000})})
+    warnings = []
+    assert not load_hooks(project, warnings.append, trusted=True)
+    assert len(warnings) == 21 and "5,000 hooks" in warnings[-1]

@@ -117,3 +117,11 @@ def test_other_hosts_oauth_fields_and_variables_are_understood(project):
     )
     with pytest.raises(ConfigError, match=r"only VS Code fills in \$\{input:token\}"):
         mcp.expanded(mcp.parse_entry("db", {"command": "db", "args": ["${input:token}"]}), project)
+
+
+@pytest.mark.parametrize(
+    ("name", "entry"), [("\ud800", {"command": "x"}), ("a", {"type": "\ud800"})], ids=["name", "type"]
+)
+def test_half_a_surrogate_pair_is_a_wrong_entry(name, entry):
+    with pytest.raises(ConfigError, match="Mend its entry"):
+        mcp.parse_entry(name, entry)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from nlpilot_tui.agent.condense import condense
+from nlpilot_tui.agent.context.condense import condense
 from tests.support import real
 
 CASES = 200

@@ -101,3 +101,10 @@ async def test_prompt_history_lasts_and_holds_no_key(start):
         history.add(text)
     entries = PromptHistory(session).entries
     assert entries[:2] == ["two\nlines", "/set"] and KEY not in entries[2]
+
+
+@pytest.mark.parametrize("name", ["~a\0", "~\ud800"], ids=["nul", "surrogate"])
+async def test_a_mention_that_cannot_be_a_path_stays_text(start, name):
+    driver = await start()
+    assert (await driver.send(f"see @{name}")).outcome == "finished"
+    assert "see @~" in sent(driver)

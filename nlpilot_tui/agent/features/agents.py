@@ -2,11 +2,11 @@
 
 import functools
 import re
-from typing import TYPE_CHECKING
 
+from nlpilot_tui.agent.agent import Persona
 from nlpilot_tui.agent.feature import Feature
 from nlpilot_tui.agent.features.custom_files import CustomFiles, sources_of
-from nlpilot_tui.agent.models import GIVEN_TODAY, Models
+from nlpilot_tui.agent.models import Models
 from nlpilot_tui.config.agents import AgentFile, find_agent, load_agents
 from nlpilot_tui.core.channel import Channel
 from nlpilot_tui.core.errors import ConfigError, Denied
@@ -15,9 +15,6 @@ from nlpilot_tui.core.records import Pinned
 from nlpilot_tui.core.tool import Action
 from nlpilot_tui.policy.rules import Request, allows, denying, parse_rules
 from nlpilot_tui.workspace.workspace import Workspace
-
-if TYPE_CHECKING:
-    from nlpilot_tui.agent.agent import Persona
 
 RECORD = "agent"
 
@@ -36,9 +33,7 @@ def model_for(wanted: str, models: Models) -> str:
     return wanted if wanted.startswith("claude-") and on_offer else family[2]
 
 
-def persona_of(file: AgentFile | None) -> "Persona":
-    from nlpilot_tui.agent.agent import Persona
-
+def persona_of(file: AgentFile | None) -> Persona:
     if file is None:
         return Persona()
     tools = None if file.tools is None else tuple(tool.partition("(")[0] for tool in file.tools)
@@ -65,14 +60,12 @@ class Agents(Feature):
 
     async def start(self) -> None:
         agent = self.agent
-        self._conversation = agent.conversation
         if not agent.parent and not self._resume() and agent.settings.agent:
             self.select(find_agent(self.known, agent.settings.agent), with_model=not agent.models.pinned)
 
-    def conversation_changed(self) -> None:
-        if self._conversation is not self.agent.conversation:  # a rewind leaves the user's choice alone
-            self._conversation, self._lost = self.agent.conversation, ""
-            self._resume()
+    def conversation_replaced(self) -> None:
+        self._lost = ""
+        self._resume()
 
     def select(self, file: AgentFile | None, *, with_model: bool = True) -> None:
         """Become that agent or, for None, the default one, on the model from before."""
@@ -118,7 +111,7 @@ class Agents(Feature):
     def _resume(self) -> bool:
         """A session goes on within the limits that it had, and on the model that it last used. False if it had none."""
         name = self.agent.conversation.pinned.get(RECORD)
-        if name is None or self.agent.settings.source("agent") in GIVEN_TODAY:
+        if name is None or self.agent.settings.given_today("agent"):
             return False
         file = self.refresh().get(name.lower())
         if name and not file:

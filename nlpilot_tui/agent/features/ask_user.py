@@ -14,12 +14,12 @@ UNANSWERED = "Decide for yourself, and say what you assumed."
 
 class Asking(Feature):
     @property
-    def welcome(self) -> bool:
+    def may_ask(self) -> bool:
         """Autopilot is a promise not to wait for the user."""
         return self.agent.channel.interactive and self.agent.gate.mode != "autopilot"
 
     async def tools(self) -> Iterable[Tool]:
-        return [ask_user.bind(self)] if self.welcome else []
+        return [ask_user.bind(self)] if self.may_ask else []
 
     async def spare_tools(self, wanted: str = "") -> Iterable[Tool]:
         """The mode may have changed since the prompt was fixed."""
@@ -39,7 +39,7 @@ async def ask_user(asking: Asking, args: Query, _call: ToolCall) -> Action:
     options = tuple(Option(each, each) for each in dict.fromkeys(args.options) if each.strip())
 
     async def run(_: Grant) -> Output:
-        if not asking.welcome:
+        if not asking.may_ask:
             return Output(f"The user is not asked in autopilot. {UNANSWERED}")
         question = Choice(args.question, options, free_text=True) if options else Entry(args.question)
         if answer := (await asking.agent.channel.ask(question) or "").strip():

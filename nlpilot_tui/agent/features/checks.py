@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
+from nlpilot_tui.agent.context.outputs import shorten
 from nlpilot_tui.agent.feature import Feature, RunTool, Step
 from nlpilot_tui.agent.features.undo import Undo
-from nlpilot_tui.agent.outputs import shorten
 from nlpilot_tui.core.errors import Denied, ToolError
 from nlpilot_tui.core.messages import ToolCall
 from nlpilot_tui.core.modes import Tier
@@ -46,7 +46,7 @@ class Checks(Feature):
     async def _authorise(self, call: ToolCall) -> tuple[Action, Grant]:
         """A check may run the file that was just edited, so it gets no more freedom than that edit had."""
         agent, gate = self.agent, self.agent.gate
-        action = await bash.bind(agent.toolbox.context).prepare(call)
+        action = await agent.toolbox.prepare_command(call)
         if gate.mode == "sandbox":  # nobody approved the edit
             answer = await gate.authorise(call, action)
             if isinstance(answer, str):

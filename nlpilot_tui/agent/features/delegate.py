@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from nlpilot_tui.agent.feature import Feature
 from nlpilot_tui.agent.features.agents import Agents, model_for
 from nlpilot_tui.agent.features.custom_files import listing
+from nlpilot_tui.agent.loop import run_turn
 from nlpilot_tui.config.agents import AgentFile, find_agent
 from nlpilot_tui.core.errors import NlpilotError, ToolError
 from nlpilot_tui.core.messages import AssistantMessage, ToolCall, UserMessage
@@ -38,8 +39,6 @@ class Delegation(Feature):
         return [delegate.bind(self)] if self._offered else []
 
     async def run(self, call_id: str, task: str, file: AgentFile | None) -> Output:
-        from nlpilot_tui.agent.loop import run_turn
-
         parent = self.agent
         async with self._places:
             models = parent.models.for_model(model_for(file.model, parent.models) if file else None)

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from nlpilot_tui.agent.condense import condense
+from nlpilot_tui.agent.context.condense import condense
 from nlpilot_tui.agent.feature import Feature, RunTool, Step
 from nlpilot_tui.agent.features.custom_files import CustomFiles
 from nlpilot_tui.agent.features.undo import Undo
@@ -19,7 +19,7 @@ from nlpilot_tui.core.messages import ToolCall, UserMessage
 from nlpilot_tui.core.text import one_line
 from nlpilot_tui.core.tool import Action, Output
 
-OBJECTS = 2  # the exit code with which a tool's hook speaks to the model
+OBJECTION_CODE = 2  # the exit code with which a tool's hook speaks to the model
 SHOWN_CHARS = 1000
 
 
@@ -27,7 +27,6 @@ class Hooks(Feature):
     order = 30
     subagents = "shared"
     _hooks: Sequence[Hook] = ()
-    _session = ""
     _has_changed = False  # the model has changed something, so there is something to undo
     _exposed = False  # it has edited files unasked, and no sandbox holds what they run
     _starting: asyncio.Task[None] | None = None
@@ -38,11 +37,10 @@ class Hooks(Feature):
         if not agent.settings.dry_run:
             warn = agent.feature(CustomFiles).sources.warn
             self._hooks = load_hooks(agent.workspace.root, warn, trusted=agent.services.trusted)
-        self.conversation_changed()
+        self.conversation_replaced()
 
-    def conversation_changed(self) -> None:
-        if self._hooks and self._session != self.agent.conversation.id:
-            self._session = self.agent.conversation.id
+    def conversation_replaced(self) -> None:
+        if self._hooks:
             self._starting = self.agent.in_background(self._fire("sessionStart"))
 
     async def before_turn(self, message: UserMessage) -> UserMessage:
@@ -60,8 +58,10 @@ class Hooks(Feature):
         if not self._hooks:
             return await proceed()
         gate = self.agent.gate
-        self._has_changed |= not step.grant.read_only
-        self._exposed |= bool(step.grant.change) and gate.mode == "sandbox" and not await gate.sandboxes()
+        if not step.grant.read_only:
+            self._has_changed = True
+        if step.grant.change and gate.mode == "sandbox" and not await gate.sandboxes():
+            self._exposed = True
         try:
             output = await proceed()
         except ToolError as error:
@@ -82,7 +82,7 @@ class Hooks(Feature):
             said = await self._fire(
                 "postToolUse", tool=call.name, arguments=call.args, result=output.text, failed=output.failed
             )
-        return said and f"\n[A hook says]\n{said}"
+        return f"\n[A hook says]\n{said}" if said else ""
 
     def _undoable(self, event: str, call: ToolCall | None = None) -> contextlib.AbstractAsyncContextManager[object]:
         if self._has_changed and any(hook.command for hook in self._due(event, call.name if call else "")):
@@ -115,7 +115,7 @@ class Hooks(Feature):
                 self._say(f"{name} did not run. {refusal}", "warning")
                 return f"{name} must check it, and was not approved." if hook.event == "preToolUse" else ""
         done = await run_hook(self.agent, hook, facts)
-        if done.code == OBJECTS and "tool" in facts:
+        if done.code == OBJECTION_CODE and "tool" in facts:
             said = done.errors.strip() or done.text.strip() or "It gave no reason."
             return condense(self.agent.redactor.keys(said), self.agent.settings.log_chars)
         if done.timed_out:

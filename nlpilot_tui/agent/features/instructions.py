@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 TOPIC = "instructions "
 MOST_WORDS = 100
-OTHER_PEOPLES = {"node_modules", "site-packages"}  # what a dependency tells its own developers is not for us
+DEPENDENCIES = {"node_modules", "site-packages"}  # what a dependency tells its own developers is not for us
 _WORD = re.compile(r"""(\bcd\s+|-C\s+)?(?:"([^"\n]+)"|'([^'\n]+)'|([^\s"'`;|&<>()=]+))""")
 
 
@@ -67,7 +67,7 @@ class Instructions(Feature):
             fresh = []
             while path not in self._looked_in and (path + os.sep).startswith(inside):
                 self._looked_in.add(path)
-                if os.path.isdir(path) and OTHER_PEOPLES.isdisjoint(path.removeprefix(inside[0]).split(os.sep)):
+                if os.path.isdir(path) and DEPENDENCIES.isdisjoint(path.removeprefix(inside[0]).split(os.sep)):
                     fresh.append(path)
                 path = os.path.dirname(path)
             yield from reversed(fresh)

@@ -72,7 +72,8 @@ class LoopGuard(Feature):
             raise TurnStopped(
                 "Stopped: the model kept repeating itself without progress. Give it a hint, or try another."
             )
-        if times == WARN_AT and sum(count + 1 >= WARN_AT for count in self._repeats.values()) == 1:
+        overdone = [each for each, repeats in self._repeats.items() if repeats + 1 >= WARN_AT]
+        if times == WARN_AT and overdone == [step]:  # one warning for a cycle, however many steps it has
             self.agent.remind(WARNING)
             self.agent.emit(Notice("The model is repeating itself, and has been warned.", "warning"))
 

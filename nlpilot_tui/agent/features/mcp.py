@@ -17,6 +17,7 @@ from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.events import Notice
 from nlpilot_tui.core.messages import Attachment, UserMessage
 from nlpilot_tui.core.questions import Option
+from nlpilot_tui.core.text import without_punctuation
 from nlpilot_tui.core.tool import Output, Tool
 from nlpilot_tui.mcp.names import SEPARATOR
 from nlpilot_tui.mcp.offer import Host
@@ -33,6 +34,7 @@ FEW_TOOLS_TOKENS = 200  # otherwise, only the smallest servers' are
 NAMES_TOKENS = 200  # and of the next ones, the tools' names
 LATE_SERVER_TOKENS = 400  # a guess, for one that has not said yet
 LONGEST_NOTES = 2000
+FINDING = "Their tools are named server__tool; find_tools has unlisted ones."
 
 
 class Mcp(Feature):
@@ -78,7 +80,7 @@ class Mcp(Feature):
                 names[prefix] = ", ".join(each.spec.name.partition(SEPARATOR)[2] for each in self._tools_of(server))
         named = _smallest({prefix: text_tokens(text) for prefix, text in names.items()}, NAMES_TOKENS)
         listed = ", ".join(f"{prefix} ({names[prefix]})" if prefix in named else prefix for prefix in self.servers)
-        return listed and f"MCP servers: {listed}. Their tools are named server__tool; find_tools has unlisted ones."
+        return f"MCP servers: {listed}. {FINDING}" if listed else ""
 
     async def tools(self) -> Iterable[Tool]:
         return [tool for prefix in self._direct() for tool in self._tools_of(self.servers[prefix])]
@@ -146,7 +148,7 @@ class Mcp(Feature):
 
     async def _with_resource(self, message: UserMessage, server: Server, typed: str) -> UserMessage:
         listed = any(resource.value == typed for resource in server.offer.resources)
-        uri = typed if listed else typed.rstrip(".,;:!?)'\"")
+        uri = typed if listed else without_punctuation(typed)
         output = await server.use(lambda connection: connection.read_resource(uri))
         return self.attach(message, f"{server.prefix}:{uri}", output)
 

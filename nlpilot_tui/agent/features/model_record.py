@@ -8,15 +8,9 @@ from nlpilot_tui.core.records import ModelChosen
 class ModelRecord(Feature):
     order = 16
 
-    async def start(self) -> None:
-        self._conversation = self.agent.conversation
-
-    def conversation_changed(self) -> None:
-        conversation = self.agent.conversation
-        # A rewind takes back messages, and not the user's choice of model.
-        if conversation is not self._conversation and conversation.model:
-            self.agent.models.follow(conversation.model)
-        self._conversation = conversation
+    def conversation_replaced(self) -> None:
+        if chosen := self.agent.conversation.model:
+            self.agent.models.follow(chosen)
 
     async def around_request(self, proceed: AskModel) -> AssistantMessage:
         self.record()

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from nlpilot_tui.agent.feature import Feature
 from nlpilot_tui.agent.features.custom_files import CustomFiles, listing
 from nlpilot_tui.config.skills import Skill, load_skills, with_team
+from nlpilot_tui.config.sources import name_key
 from nlpilot_tui.core.errors import ToolError
 from nlpilot_tui.core.messages import ToolCall, UserMessage
 from nlpilot_tui.core.text import columns, one_line
@@ -47,7 +48,7 @@ class Skills(Feature):
 
     def find(self, name: str, *, for_model: bool = False) -> Skill:
         choices = _for_model(self.known) if for_model else self.known
-        if found := choices.get("-".join(name.lower().split())):
+        if found := choices.get(name_key(name)):
             return found
         names = ", ".join(each.name for each in choices.values())
         raise ToolError(f"There is no skill {name!r}. Choose {names}." if names else NONE_YET)

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from nlpilot_tui.workspace.undo.cover import Cover
 
 SEED_AFTER = 0.3  # seconds into a request: by then it has been sent, and there is only waiting to do
-JOB = "What a background job changes after its call has returned is not covered."
-GIT = "Commits, branches and the index stay as they are: undo never touches .git."
+JOB_NOTE = "What a background job changes after its call has returned is not covered."
+GIT_NOTE = "Commits, branches and the index stay as they are: undo never touches .git."
 
 
 class Undo(Feature):
@@ -67,7 +67,9 @@ class Undo(Feature):
         command = step.action.command
         title = self.agent.redactor.stored(command or f"{step.call.name} {step.action.title}")
         in_background = step.call.args.get("background") or re.search(r"(?<![&>|<])&(?![&>])", command)
-        notes = [note for note, due in ((JOB, in_background), (GIT, re.search(r"(?<![\w.])git\s", command))) if due]
+        notes = [JOB_NOTE] if in_background else []
+        if re.search(r"(?<![\w.])git\s", command):
+            notes.append(GIT_NOTE)
         session = self.agent.conversation.id
         call = Call(session, title.encode(errors="replace").decode(), tuple(notes), group=session + step.call.id)
         async with self.cover.around(call, step.grant.change) as bracket:
@@ -80,7 +82,7 @@ class Undo(Feature):
         from nlpilot_tui.workspace.undo.journal import Call
 
         session = self.agent.conversation.id
-        return self.cover.around(Call(session, title, aside=True, group=call_id and session + call_id))
+        return self.cover.around(Call(session, title, aside=True, group=session + call_id if call_id else ""))
 
     async def close(self) -> None:
         if "cover" in vars(self):

@@ -9,9 +9,10 @@ from nlpilot_tui.agent.features.custom_files import CustomFiles
 from nlpilot_tui.agent.features.skills import Skills, skill_table
 from nlpilot_tui.config.agents import find_agent
 from nlpilot_tui.config.commands import fill, substituted
+from nlpilot_tui.config.sources import name_key
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.messages import UserMessage
-from nlpilot_tui.core.text import one_line
+from nlpilot_tui.core.text import one_line, without_punctuation
 from nlpilot_tui.session.commands.permissions import switch_mode
 from nlpilot_tui.session.mentions import MENTION
 from nlpilot_tui.session.registry import Command, CommandSource, built_in_commands, command
@@ -47,7 +48,7 @@ async def skill(session: "Session", argument: str) -> None:
     if not argument:
         session.show("Skills", skill_table(skills.known.values()))
         return
-    whole = "-".join(argument.lower().split()) in skills.known
+    whole = name_key(argument) in skills.known
     name, *task = [argument] if whole else argument.split(maxsplit=1)
     found = skills.find(name)
     text = substituted(skills.text_of(found), task[0]) if task else skills.text_of(found)
@@ -60,7 +61,7 @@ async def skill(session: "Session", argument: str) -> None:
 @command("init")
 async def init(session: "Session", _argument: str) -> None:
     """Write example instructions, an agent, a skill and hooks."""
-    from nlpilot_tui.agent.examples import initialise
+    from nlpilot_tui.session.examples import initialise
 
     if session.agent.settings.dry_run:
         raise NlpilotError("Nothing is written under --dry-run.")
@@ -96,7 +97,7 @@ async def _send(name: str, session: "Session", argument: str) -> None:
     def within_reach(mention: re.Match[str]) -> str:
         """The file needs no trust, so it cannot attach what `view` could not read."""
         path = mention[1] or mention[2]
-        spellings = (path, path.rstrip(".,;:!?)'\""))
+        spellings = (path, without_punctuation(path))
         return mention[0] if all(workspace.may_read(workspace.resolve(each)) for each in spellings) else path
 
     text = fill(files.commands[name].body, argument)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from nlpilot_tui import __version__
-from nlpilot_tui.config.settings import save_setting
+from nlpilot_tui.config.saving import save_setting
 from nlpilot_tui.config.themes import load_theme, theme_names
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.events import Requested, Shown
@@ -27,9 +27,10 @@ async def help_(session: "Session", _: str) -> None:
     rows: list[tuple[str, ...]] = []
     for each in session.commands():
         usage = f"/{each.name} {each.argument}"
-        rows.append(
-            (usage, each.summary) if len(usage) <= WIDEST_USAGE else (f"/{each.name}", f"{each.summary}: {usage}")
-        )
+        if len(usage) <= WIDEST_USAGE:
+            rows.append((usage, each.summary))
+        else:
+            rows.append((f"/{each.name}", f"{each.summary}: {usage}"))
     rows.append(("@path", "Attach a file or an image"))
     if session.takes_shell_commands:
         rows.append(("!command", "Run a shell command yourself"))
@@ -81,10 +82,8 @@ async def output(session: "Session", which: str) -> None:
     by_id = {**{each.call_id: each for each in results.values()}, **results, "last": results[str(len(results))]}
     if which and which not in by_id:
         options = [Option(n, f"{n}. {each.name} {one_line(each.title, 70)}") for n, each in results.items()]
-        which = (
-            await session.channel.ask(Choice(f"No output is called {which}. Open", (*options[::-1][:MOST_LISTED],)))
-            or ""
-        )
+        newest = tuple(reversed(options[-MOST_LISTED:]))
+        which = await session.channel.ask(Choice(f"No output is called {which}. Open", newest)) or ""
         if not which:
             return
     result = by_id[which or "last"]
@@ -92,9 +91,8 @@ async def output(session: "Session", which: str) -> None:
     if result.diff:
         session.emit(Shown(title, result.diff, "diff", pager=True))
     elif result.saved and Path(result.saved).exists():
-        session.emit(
-            Shown(title, await asyncio.to_thread(Path(result.saved).read_text, "utf-8", "replace"), pager=True)
-        )
+        whole = await asyncio.to_thread(Path(result.saved).read_text, "utf-8", "replace")
+        session.emit(Shown(title, whole, pager=True))
     else:
         session.emit(Shown(title, result.text, pager=True))
 

@@ -8,7 +8,7 @@ from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.events import Requested, Shown
 from nlpilot_tui.core.messages import ToolResult, UserMessage
 from nlpilot_tui.core.questions import Choice, Option
-from nlpilot_tui.core.records import Header, Record, Rewound
+from nlpilot_tui.core.records import Header, Record
 from nlpilot_tui.core.text import count, one_line
 from nlpilot_tui.session.registry import command
 
@@ -44,32 +44,19 @@ async def redo(session: "Session", argument: str) -> None:
 @command("rewind")
 async def rewind(session: "Session", argument: str) -> None:
     """Go back to before an earlier prompt: files, conversation or both."""
-    from nlpilot_tui.workspace.undo import flows
-
     records = session.agent.conversation.records()
     prompts = {each.id: each for each in reversed(records) if isinstance(each, UserMessage)}
     if not prompts:
         raise NlpilotError("There is no earlier prompt to go back to.")
     options = tuple(Option(each.id, one_line(each.text) or "(no text)") for each in prompts.values())
     prompt = prompts.get(await session.channel.ask(Choice("Go back to before which prompt?", options)) or "")
-    what = prompt and await session.channel.ask(Choice("What should go back?", WHAT_TO_REWIND))
-    if prompt is None or not what:
-        return None
+    if prompt is None:
+        return
+    what = await session.channel.ask(Choice("What should go back?", WHAT_TO_REWIND))
     if what == "conversation":
-        return await _rewind_conversation(session, prompt, files_kept=True)
-    cover, report = _cover_for_writing(session), None
-    steps = await _steps_since(session, records, prompt)
-    changing = [step for step in steps if step.size]
-    question = f"Undo {count(len(changing), 'call')}?"
-    if not all(step.call.exact for step in changing) and not await flows.confirm(session.channel, question, steps):
-        return session.say(flows.DECLINED)
-    if changing:
-        report = await flows.move(
-            cover, changing, session.agent.conversation.id if what == "files" else None, back=True
-        )
-    if what == "both":
-        await _rewind_conversation(session, prompt, files_kept=bool(report and not report.whole))
-    return session.say(report.or_raise() if report else "No covered file has changed since that prompt.")
+        await _rewind_conversation(session, prompt, files_kept=True)
+    elif what:
+        session.say(await _rewind_files(session, records, prompt, conversation_too=what == "both"))
 
 
 @command("diff")
@@ -111,10 +98,27 @@ async def _steps_since(session: "Session", records: list[Record], prompt: UserMe
     return steps
 
 
+async def _rewind_files(
+    session: "Session", records: list[Record], prompt: UserMessage, *, conversation_too: bool
+) -> str:
+    from nlpilot_tui.workspace.undo import flows
+
+    cover, report = _cover_for_writing(session), None
+    steps = await _steps_since(session, records, prompt)
+    changing = [step for step in steps if step.size]
+    question = f"Undo {count(len(changing), 'call')}?"
+    if not all(step.call.exact for step in changing) and not await flows.confirm(session.channel, question, steps):
+        return flows.DECLINED
+    if changing:
+        to_tell = None if conversation_too else session.agent.conversation.id
+        report = await flows.move(cover, changing, to_tell, back=True)
+    if conversation_too:
+        await _rewind_conversation(session, prompt, files_kept=bool(report and not report.whole))
+    return report.or_raise() if report else "No covered file has changed since that prompt."
+
+
 async def _rewind_conversation(session: "Session", prompt: UserMessage, *, files_kept: bool) -> None:
-    conversation = session.agent.conversation
-    conversation.append(Rewound(prompt.id))
-    session.replace_conversation(conversation, conversation.records())
+    session.rewind(prompt)
     if files_kept and (changed := await session.agent.feature(Undo).changed_files()):
         session.agent.remind(f"Files may hold later changes than this conversation shows: {', '.join(changed[:20])}.")
     session.emit(Requested("draft", prompt.text))

@@ -11,8 +11,7 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from nlpilot_tui.core.errors import NlpilotError
-from nlpilot_tui.workspace.undo.history import ERASED
-from nlpilot_tui.workspace.undo.journal import Call, decode_call, decode_changes
+from nlpilot_tui.workspace.undo.journal import ERASED, Call, decode_call, decode_changes
 from nlpilot_tui.workspace.undo.snapshot import Limits, decode_entries
 from nlpilot_tui.workspace.undo.state import Change
 from nlpilot_tui.workspace.undo.store import DATABASE, Store, stores_dir

@@ -55,8 +55,8 @@ async def confirm(channel: Channel, question: str, steps: list[Step]) -> bool:
 async def move(cover: Cover, steps: list[Step], session: str | None, *, back: bool) -> Report:
     """The models of the steps' sessions and of this one are told; without a session, none is."""
     outcome = await cover.run(lambda history: history.move(steps, back=back))
-    verb, title = "undo" if back else "redo", title_of(steps)
-    past = "undid" if back else "redid"
+    verb, past = ("undo", "undid") if back else ("redo", "redid")
+    title = title_of(steps)
     if not outcome.left:
         lines = [f"{past.capitalize()} {title}: {_some(outcome.done)}."]
     elif outcome.done:

@@ -7,18 +7,17 @@ from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.messages import Frozen
 from nlpilot_tui.core.text import one_line
 from nlpilot_tui.workspace.undo import restore
-from nlpilot_tui.workspace.undo.journal import Call, Journal, decode_call, decode_changes
+from nlpilot_tui.workspace.undo.journal import ERASED, Call, Journal, decode_call, decode_changes
 from nlpilot_tui.workspace.undo.state import Change
 
 PART_WAY = "it was changed in between, so it went only as far as that change"
-ERASED = -2
 
 
 class Step(Frozen, frozen=True):
     id: int
     call: Call
     size: int  # how many paths it changed
-    # 0 while it stands, -1 if it cannot be redone, `ERASED` with its session, else the undo that took it back.
+    # 0 while it stands, else `PAST_REDO`, `ERASED` or the number of the undo that took it back.
     undone: int
     changes: list[Change]  # fewer than `size` once they have expired
 

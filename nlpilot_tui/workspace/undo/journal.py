@@ -26,6 +26,7 @@ from nlpilot_tui.workspace.undo.state import (
 from nlpilot_tui.workspace.undo.store import Store
 
 HEARTBEAT = 0.25  # seconds between signs of life
+PAST_REDO, ERASED = -1, -2  # a step's `undone`, after a newer change and after its session was deleted
 TOO_WIDE = "Shell changes are not covered by undo in a home folder or above it; file edits are."
 TOO_LARGE = "This folder is too large to snapshot whole, so undo covers only some of what commands change in it."
 KILLED = "nlpilot was killed, or lost its undo store, while this ran."
@@ -68,7 +69,8 @@ class Journal:
         self.recover()
         gaps = self._gaps if self._snapshot(stop=stop) else (*self._gaps, TOO_LARGE)
         self.store.sign_of_life(self.store.owner).touch(0o600)
-        return (0 if stop.is_set() else self._begin(replace(call, notes=(*call.notes, *gaps)))), gaps
+        number = 0 if stop.is_set() else self._begin(replace(call, notes=(*call.notes, *gaps)))
+        return number, gaps
 
     def begin_edit(self, call: Call, edit: FileChange) -> int:
         self.recover()
@@ -187,7 +189,7 @@ class Journal:
         self._db.execute("INSERT INTO changes VALUES (?, ?)", (step, _encode(changes)))
         self._db.execute("UPDATE steps SET size = size + ? WHERE id = ?", (len(changes), step))
         # As in an editor, a new change ends the chance to redo.
-        self._db.execute("UPDATE steps SET undone = -1 WHERE session = ? AND undone > 0", (session,))
+        self._db.execute("UPDATE steps SET undone = ? WHERE session = ? AND undone > 0", (PAST_REDO, session))
 
 
 def _too_wide(root: Path) -> bool:

@@ -22,6 +22,7 @@ DEPENDENCIES = frozenset({b"node_modules", b".venv", b".tox", b".nox", b".gradle
 # A folder that holds one of these is an environment or a build cache, whatever it is called.
 MARKERS = frozenset({b"pyvenv.cfg", b"CACHEDIR.TAG", b"conda-meta"})
 _CLOSED = DEPENDENCIES | REPOSITORIES
+_FILE_TYPE = 0o170000  # as `stat.S_IFMT`, without a call for each entry
 _RECHECK = b""  # a stamp that no listing has
 
 Facts = tuple[int, int, int, int, int]  # mode, size, change time, modification time, inode
@@ -82,7 +83,7 @@ class Snapshot:
                 with self.store.transaction():
                     listing = self._update(folder, top=folder in tops)
             for name, facts in (listing or {}).items():
-                if facts[0] & 0o170000 == stat.S_IFDIR and name not in _CLOSED:
+                if facts[0] & _FILE_TYPE == stat.S_IFDIR and name not in _CLOSED:
                     (last if name in ignored else queue).append(os.path.join(folder, name))
             entries += len(listing or ())
         return True
@@ -100,7 +101,7 @@ class Snapshot:
                     except FileNotFoundError:
                         continue
                     name, mode = entry.name, info.st_mode
-                    if mode & 0o170000 in (stat.S_IFREG, stat.S_IFLNK):
+                    if mode & _FILE_TYPE in (stat.S_IFREG, stat.S_IFLNK):
                         listing[name] = (mode, info.st_size, info.st_ctime_ns, info.st_mtime_ns, info.st_ino)
                     elif stat.S_ISDIR(mode):
                         listing[name] = (mode, 0, 0, info.st_mtime_ns if name in DEPENDENCIES else 0, 0)
@@ -115,7 +116,7 @@ class Snapshot:
         # Listed again now that the store is locked, or another instance's newer row would look like a change.
         listing = self._list(folder, top=top)
         if listing is None:
-            list(self._forget(folder))
+            self._forget(folder)
             return None
         current, old = self._row(folder)
         new = {name: self._entry(folder, name, facts, old.get(name), now) for name, facts in listing.items()}
@@ -131,7 +132,7 @@ class Snapshot:
         return listing
 
     def _entry(self, folder: bytes, name: bytes, facts: Facts, old: Entry | None, now: int) -> Entry:
-        mode, size, changed = facts[:3]
+        mode, size, changed, modified, _ = facts
         if old and old.facts == facts and old.settled and old.digest:
             return old
         if stat.S_ISDIR(mode):
@@ -146,7 +147,7 @@ class Snapshot:
             return Entry(facts, UNSAVED, True)
         # File times move in ticks, which some file systems make two seconds long.
         tick = 20_000_000 if changed % 10_000_000 else 2_000_000_000
-        return Entry(facts, digest, abs(now - max(changed, min(facts[3], now))) > tick)
+        return Entry(facts, digest, abs(now - max(changed, min(modified, now))) > tick)
 
     def _reserve(self, size: int) -> bool:
         if self._room is None:
@@ -173,16 +174,18 @@ class Snapshot:
 
     def _removed(self, path: bytes, before: State, after: State | None) -> Iterator[Change]:
         current = self._row(path)[0]
-        inside = list(self._forget(path))
+        inside = self._forget(path)
         yield Change(path, before if current else State(before.mode, UNSAVED), after)
         if current:
             yield from inside
 
-    def _forget(self, folder: bytes) -> Iterator[Change]:
-        """Drop a folder's rows, giving all that they held as removed."""
+    def _forget(self, folder: bytes) -> list[Change]:
+        """Drop a folder's rows, and return all that they held as removed."""
+        removed: list[Change] = []
         for name, entry in self._row(folder)[1].items():
-            yield from self._compare(os.path.join(folder, name), entry, None, current=False)
+            removed += self._compare(os.path.join(folder, name), entry, None, current=False)
         self._db.execute("DELETE FROM folders WHERE path = ?", (folder,))
+        return removed
 
     def _row(self, folder: bytes) -> tuple[bool, dict[bytes, Entry]]:
         row = self._db.execute("SELECT stamp, listing FROM folders WHERE path = ?", (folder,)).fetchone()

@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from nlpilot_tui.agent.context.outputs import save_image, save_output
+from nlpilot_tui.agent.context.summary import outline, summarise
 from nlpilot_tui.agent.conversation import Conversation
-from nlpilot_tui.agent.outputs import save_image, save_output
-from nlpilot_tui.agent.summary import outline, summarise
 from nlpilot_tui.agent.tokens import MESSAGE_OVERHEAD, message_tokens, text_tokens
 from nlpilot_tui.core.errors import ModelError
 from nlpilot_tui.core.events import Notice, Progress, Shown
@@ -17,9 +17,10 @@ from nlpilot_tui.core.text import one_line, short_number
 if TYPE_CHECKING:
     from nlpilot_tui.agent.agent import Agent
 
-NEWEST_KEPT = 8
+NEWEST_MESSAGES = 8
 LEAST_STEP_TOKENS = 1000
-ATTACHED, MOST_ATTACHED = "attached", 20
+ATTACHED_TOPIC = "attached"
+MOST_ATTACHED = 20
 SEPARATOR = "\n---\n"
 
 
@@ -29,14 +30,17 @@ def fold_point(conversation: Conversation, room: int, results: int = 0) -> int:
     Results that the model has not read stay in any case, unless the calls themselves are too large.
     """
     messages, step = conversation.messages, conversation.last_step()
-    result_places = [place for place, each in enumerate(messages) if isinstance(each, ToolResult)]
-    point = max(0, min([len(messages) - NEWEST_KEPT, *(result_places[-results:] if results else ())]))
+    point = max(0, len(messages) - NEWEST_MESSAGES)
+    if results:
+        result_places = [place for place, each in enumerate(messages) if isinstance(each, ToolResult)]
+        point = min([point, *result_places[-results:]])
     while point and isinstance(messages[point], ToolResult):  # a result stays with its call
         point -= 1
-    end = step if sum(conversation.sizes[step : step + 1]) <= max(room, LEAST_STEP_TOKENS) else len(messages)
-    point = min(point, end)
+    calls_fit = step == len(messages) or conversation.sizes[step] <= max(room, LEAST_STEP_TOKENS)
+    furthest = step if calls_fit else len(messages)
+    point = min(point, furthest)
     kept = sum(conversation.sizes[point:])
-    while point < end and (kept > room or isinstance(messages[point], ToolResult)):
+    while point < furthest and (kept > room or isinstance(messages[point], ToolResult)):
         kept -= conversation.sizes[point]
         point += 1
     return point
@@ -66,10 +70,7 @@ async def compact(
     finally:
         agent.emit(Progress(""))
     before = agent.context_tokens()
-    attached = [*conversation.topics.get(ATTACHED, Reminder("")).text.splitlines()[1:], *_set_aside(agent, folded)]
-    if attached:
-        heading = "The user attached these, which are no longer shown. To read one, view its file."
-        agent.remind("\n".join([heading, *list(dict.fromkeys(attached))[-MOST_ATTACHED:]]), ATTACHED)
+    _list_attachments(agent, folded)
     conversation.append(Compacted(summary, preserved, len(conversation.messages) - point))
     sizes = f"{short_number(before)} to {short_number(agent.context_tokens())} tokens"
     agent.emit(Shown(f"Compacted from {sizes}", summary, "markdown", aside=True))
@@ -105,7 +106,7 @@ def _within(agent: "Agent", texts: list[str], room: int) -> list[str]:
         for place in sorted(range(len(texts)), key=lambda place: -len(texts[place])):
             if total <= room or len(text := texts[place]) < 1000:
                 break
-            file = save_output(agent, text, text)
+            file = save_output(agent, text)
             short[place] = f"{one_line(text, 300)} […] {text[-300:]}\n(All of it is in {file})"
             total -= text_tokens(text) - text_tokens(short[place])
         moved = 0
@@ -114,8 +115,17 @@ def _within(agent: "Agent", texts: list[str], room: int) -> list[str]:
             moved += 1
         if moved:
             oldest = SEPARATOR.join(texts[:moved])
-            short[:moved] = [f"(The first {moved} are in {save_output(agent, oldest, oldest)})"]
+            short[:moved] = [f"(The first {moved} are in {save_output(agent, oldest)})"]
     return short
+
+
+def _list_attachments(agent: "Agent", folded: list[Message]) -> None:
+    """One standing reminder says where the attachments of all folded messages are."""
+    listed = agent.conversation.topics.get(ATTACHED_TOPIC)
+    earlier = listed.text.splitlines()[1:] if listed else []
+    if lines := list(dict.fromkeys([*earlier, *_set_aside(agent, folded)])):
+        heading = "The user attached these, which are no longer shown. To read one, view its file."
+        agent.remind("\n".join([heading, *lines[-MOST_ATTACHED:]]), ATTACHED_TOPIC)
 
 
 def _set_aside(agent: "Agent", messages: list[Message]) -> Iterator[str]:
@@ -124,6 +134,6 @@ def _set_aside(agent: "Agent", messages: list[Message]) -> Iterator[str]:
         if isinstance(message, UserMessage):
             with contextlib.suppress(OSError):
                 for each in message.attachments:
-                    yield f"- {one_line(each.name)}, as it was then: {save_output(agent, each.text, each.text)}"
+                    yield f"- {one_line(each.name)}, as it was then: {save_output(agent, each.text)}"
                 for image in message.images:
                     yield f"- {one_line(image.name) or 'An image'}: {save_image(agent, image)}"

@@ -6,8 +6,8 @@ import hashlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nlpilot_tui.agent.condense import condense
-from nlpilot_tui.agent.tokens import CHARS_PER_TOKEN, text_tokens
+from nlpilot_tui.agent.context.condense import condense
+from nlpilot_tui.agent.tokens import CHARS_PER_TOKEN, chars_within
 from nlpilot_tui.config import paths
 from nlpilot_tui.core.messages import Image
 from nlpilot_tui.core.tool import Output
@@ -29,8 +29,9 @@ def outputs_folder(agent: "Agent") -> Path:
     return paths.outputs_dir() / agent.main.conversation.id
 
 
-def save_output(agent: "Agent", key: str, text: str) -> Path:
-    return _save(output_file(agent, key), agent.redactor.stored(text).encode(errors="replace"))
+def save_output(agent: "Agent", text: str, key: str = "") -> Path:
+    """The file is named after `key` or, without one, after the text."""
+    return _save(output_file(agent, key or text), agent.redactor.stored(text).encode(errors="replace"))
 
 
 def save_image(agent: "Agent", image: Image) -> Path:
@@ -40,11 +41,6 @@ def save_image(agent: "Agent", image: Image) -> Path:
 
 def output_file(agent: "Agent", key: str) -> Path:
     return outputs_folder(agent) / f"{hashlib.sha256(key.encode(errors='replace')).hexdigest()[:8]}.txt"
-
-
-def chars_within(text: str, tokens: int) -> int:
-    """How many characters of this text make that many tokens."""
-    return tokens * len(text) // max(1, text_tokens(text))
 
 
 def first_page(text: str, limit: int, log_chars: int) -> str:
@@ -68,11 +64,12 @@ def _shorten(agent: "Agent", call_id: str, output: Output) -> tuple[str, str]:
     if output.kind == "exact" or len(text) <= limit:
         return text, ""
     try:
-        saved = str(save_output(agent, call_id, text))
+        saved = str(save_output(agent, text, call_id))
         where = f"view or grep {saved}"
     except OSError as error:
         saved, where = "", f"it could not be saved: {error.strerror}"
-    lines = text.count("\n") + (not text.endswith("\n"))
+    lines = text.removesuffix("\n").count("\n") + 1
     note = f"\n[Condensed from {lines:,} lines, {len(text):,} characters; {where}]"
     room = limit - len(note)
-    return (condense(text, room) if output.kind == "log" else first_page(text, room, settings.log_chars)) + note, saved
+    short = condense(text, room) if output.kind == "log" else first_page(text, room, settings.log_chars)
+    return short + note, saved

@@ -46,8 +46,9 @@ def condense(text: str, limit: int, first_line: int = 1) -> str:
         for number in numbers:
             if 0 <= number < len(lines) and number not in chosen:
                 line = _clipped(lines[number], width)
-                neighbours = (number - 1 in chosen) + (number + 1 in chosen)
-                cost = len(line) + 1 + gap_chars * (1 - neighbours)
+                # On its own, a line splits a gap in two; between two chosen ones, it closes a gap.
+                new_gaps = 1 - len(chosen.keys() & {number - 1, number + 1})
+                cost = len(line) + 1 + gap_chars * new_gaps
                 if cost > allowance and chosen:
                     break
                 chosen[number] = line
@@ -58,15 +59,15 @@ def condense(text: str, limit: int, first_line: int = 1) -> str:
 
 def first_failure(text: str) -> str:
     lines = text.split("\n")
-    return next((lines[number].strip() for number in _signed(lines) if _is_failure(lines[number])), "")
+    return next((lines[number].strip() for number in _with_signs(lines) if _is_failure(lines[number])), "")
 
 
 def _by_importance(lines: list[str]) -> Iterator[tuple[Iterable[int], float]]:
     """Groups of line numbers, each with the share of the limit that it may take."""
     notable = [number for number, line in enumerate(lines) if not _ROUTINE.match(line)]
     is_notable = set(notable).__contains__
-    signed = list(filter(is_notable, _signed(lines)))
-    failures = [number for number in signed if _FAILURE.search(lines[number].lower())]
+    candidates = list(filter(is_notable, _with_signs(lines)))
+    failures = [number for number in candidates if _FAILURE.search(lines[number].lower())]
     varied = list(_varied(failures, lines))
     last = len(lines) - 1
     yield [last, 0], 1
@@ -79,13 +80,14 @@ def _by_importance(lines: list[str]) -> Iterator[tuple[Iterable[int], float]]:
         around = (range(number - LINES_BEFORE_ERROR, number + LINES_AFTER_ERROR + 1) for number in group)
         yield filter(is_notable, itertools.chain.from_iterable(around)), 1
     yield notable, 0.3
-    suspects = (number for number in signed if _SUSPECT.search(lines[number].lower()))
+    suspects = (number for number in candidates if _SUSPECT.search(lines[number].lower()))
     yield _varied(suspects, lines), 0.3
     yield _from_both_ends(notable), 1
     yield notable, 1  # what the other end had no room for
 
 
-def _signed(lines: list[str]) -> Iterator[int]:
+def _with_signs(lines: list[str]) -> Iterator[int]:
+    """The lines that are worth trying the slower patterns on."""
     return (number for number, line in enumerate(lines) if _SIGN.search(f"\n{line}".lower()))
 
 
@@ -130,7 +132,7 @@ def _from_both_ends(numbers: list[int]) -> Iterator[int]:
 def _without_repeats(lines: list[str], place: int) -> tuple[list[int], list[str]]:
     """Collapse runs of one line, and of one progress bar, to their last line. Also says where each line began."""
     places, kept = [], []
-    for _, group in itertools.groupby(lines, lambda line: _shape(line) if "%" in line and "::" not in line else line):
+    for _, group in itertools.groupby(lines, _likeness):
         run = list(group)
         if len(run) >= 3 and (len(set(run)) == 1 or _is_progress(run)):
             places.append(place)
@@ -140,6 +142,11 @@ def _without_repeats(lines: list[str], place: int) -> tuple[list[int], list[str]
             kept += run
         place += len(run)
     return [*places, place], kept
+
+
+def _likeness(line: str) -> str:
+    """The steps of a progress bar are alike. Pytest's lines, with `::`, have a percentage too, and each counts."""
+    return _shape(line) if "%" in line and "::" not in line else line
 
 
 def _is_progress(run: list[str]) -> bool:
@@ -168,7 +175,8 @@ def _with_gaps(chosen: dict[int, str], lines: list[str], places: list[int]) -> I
     for number in [*sorted(chosen), len(lines)]:
         if number > expected:
             mark = _gap(places[expected], places[number])
-            yield min(mark, "\n".join(lines[expected : min(number, expected + 2 * len(mark))]), key=len)
+            skipped = lines[expected : min(number, expected + 2 * len(mark))]  # any more would be longer than the mark
+            yield min(mark, "\n".join(skipped), key=len)
         if number < len(lines):
             yield chosen[number]
         expected = number + 1

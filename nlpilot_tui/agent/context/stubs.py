@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from nlpilot_tui.agent.condense import first_failure
+from nlpilot_tui.agent.context.condense import first_failure
+from nlpilot_tui.agent.context.outputs import first_page, output_file, outputs_folder, save_image, save_output
 from nlpilot_tui.agent.conversation import WORKING_FILES, Conversation
-from nlpilot_tui.agent.outputs import chars_within, first_page, output_file, outputs_folder, save_image, save_output
-from nlpilot_tui.agent.tokens import MESSAGE_OVERHEAD, text_tokens
+from nlpilot_tui.agent.tokens import MESSAGE_OVERHEAD, chars_within, text_tokens
 from nlpilot_tui.core.messages import AssistantMessage, Frozen, ToolResult
 from nlpilot_tui.core.records import Masked
 from nlpilot_tui.core.text import one_line, short_number
@@ -16,7 +16,7 @@ from nlpilot_tui.core.text import one_line, short_number
 if TYPE_CHECKING:
     from nlpilot_tui.agent.agent import Agent
 
-NEWEST_KEPT = 10
+NEWEST_RESULTS = 10
 NEWEST_STEPS = 3  # however many calls they made
 SMALLEST_CHARS = 400  # below this, a stub saves next to nothing
 STUB_TOKENS = 35
@@ -46,24 +46,26 @@ class Stale(Frozen, frozen=True):
 def find_stale(conversation: Conversation) -> Stale:
     working = list(conversation.changed_files)[-WORKING_FILES:]
     stale: list[ToolResult] = []
-    following = requests = saving = rent = rewritten = 0
-    held: set[str] = set()  # the calls that a newer result repeats
-    after: list[int] = []  # for each long result, newest first: how many requests have followed it
+    tokens_after = requests_after = saving = rent = rewritten = 0
+    newer_calls: set[str] = set()
+    ages: list[int] = []  # for each long result, newest first: how many requests have followed it
     for message, tokens in zip(reversed(conversation.messages), reversed(conversation.sizes), strict=True):
-        following += tokens
-        requests += isinstance(message, AssistantMessage)
+        tokens_after += tokens
+        if isinstance(message, AssistantMessage):
+            requests_after += 1
         # Short results take none of the ten places, or a run of edits would push out the files that it is about.
         if not isinstance(message, ToolResult) or message.lasting or not (_is_long(message) or message.saved):
             continue
-        after.append(requests)
+        ages.append(requests_after)
         is_needed = _reads_one_of(message, working) or message.title in conversation.read_again
-        is_current = is_needed and message.title not in held
-        held.add(message.title)
-        if len(after) > NEWEST_KEPT and requests >= NEWEST_STEPS and _is_long(message) and not is_current:
+        is_current = is_needed and message.title not in newer_calls
+        newer_calls.add(message.title)
+        if len(ages) > NEWEST_RESULTS and requests_after >= NEWEST_STEPS and _is_long(message) and not is_current:
             stale.append(message)
             saving += tokens - STUB_TOKENS
-            rent += (tokens - STUB_TOKENS) * (after[-NEWEST_KEPT - 1] + 1)
-            rewritten = following - saving
+            requests_since_old = ages[-NEWEST_RESULTS - 1] + 1  # it grew old when the tenth result after it came
+            rent += (tokens - STUB_TOKENS) * requests_since_old
+            rewritten = tokens_after - saving
     return Stale(stale, saving, saving >= LEAST_SAVING and reset_pays(rent, rewritten))
 
 
@@ -111,7 +113,7 @@ def _files(agent: "Agent", result: ToolResult) -> list[Path]:
     elif result.call_id in agent.conversation.masked:  # cut before, so its file holds more than it does
         text = output_file(agent, result.call_id)
     else:
-        text = save_output(agent, result.call_id, result.text)
+        text = save_output(agent, result.text, result.call_id)
     return [text, *(save_image(agent, image) for image in result.images)]
 
 

@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from nlpilot_tui.agent.condense import condense, first_failure
-from nlpilot_tui.agent.outputs import chars_within
-from nlpilot_tui.agent.tokens import text_tokens
+from nlpilot_tui.agent.context.condense import condense, first_failure
+from nlpilot_tui.agent.tokens import chars_within, text_tokens
 from nlpilot_tui.core.errors import ModelError
 from nlpilot_tui.core.events import Event, Progress, Retrying
 from nlpilot_tui.core.messages import AssistantMessage, Message, Reminder, ToolResult, UserMessage
@@ -37,7 +36,8 @@ async def summarise(agent: "Agent", messages: list[Message], budget: int, focus:
     pieces = list(_pieces("\n\n".join(texts), budget))
     for number, piece in enumerate(pieces):
         agent.emit(Progress("Compacting", number / len(pieces) if len(pieces) > 1 else None))
-        text = f"<notes-so-far>\n{notes}\n</notes-so-far>\n" * bool(notes) + f"<transcript>\n{piece}\n</transcript>"
+        so_far = f"<notes-so-far>\n{notes}\n</notes-so-far>\n" if notes else ""
+        text = f"{so_far}<transcript>\n{piece}\n</transcript>"
         reply = await agent.models.complete(
             system, [UserMessage(text)], (), emit=emit, input_tokens=text_tokens(system + text), cache_key=""
         )
@@ -86,7 +86,7 @@ def _as_text(message: Message) -> str:
             return f"Note: {message.text}"
         case AssistantMessage():
             calls = (f"Called {call.name} {one_line(str(call.args), 400)}" for call in message.calls)
-            return "\n".join([f"Agent: {message.text}"] * bool(message.text) + list(calls))
+            return "\n".join([f"Agent: {message.text}", *calls] if message.text else calls)
         case ToolResult():
             return f"Result ({message.status}): {_short(message.text)}"
 
