@@ -2,15 +2,15 @@
 
 from typing import TYPE_CHECKING, cast, get_args
 
-from nlpilot_tui.agent.choosing import use_model, use_provider
 from nlpilot_tui.agent.features.model_record import ModelRecord
-from nlpilot_tui.agent.login import ask_key, log_in
-from nlpilot_tui.agent.pickers import pick_model, pick_provider
+from nlpilot_tui.agent.setup.choosing import use_model, use_provider
+from nlpilot_tui.agent.setup.login import ask_key, log_in
+from nlpilot_tui.agent.setup.pickers import pick_model, pick_provider
 from nlpilot_tui.config import accounts
 from nlpilot_tui.config.endpoints import configured_providers, lack
 from nlpilot_tui.config.keys import key_holders, names_with_keys
 from nlpilot_tui.config.providers import PROVIDERS, find_provider
-from nlpilot_tui.config.settings import checked_address
+from nlpilot_tui.config.saving import checked_address
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.loading import in_daemon_thread
 from nlpilot_tui.core.provider import Effort
