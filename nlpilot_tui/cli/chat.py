@@ -33,7 +33,9 @@ def converse(task: str = "", *, errand: bool = False) -> int:
         first = _first_message(words, attach=not answers_on_stdin)
         options = replace(options, one_task=True)
 
-    if not (unattended or headless or silent) and (errand or not first or flags.get("tui")) and _wants_full_screen():
+    plain = unattended or headless or silent
+    single_task = first and not errand and not flags.get("tui")  # its answer should stay in the scrollback
+    if not plain and not single_task and _wants_full_screen():
         from nlpilot_tui.tui.app import run
 
         return run(options, first)

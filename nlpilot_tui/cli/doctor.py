@@ -68,7 +68,7 @@ def _system(_: Settings) -> Iterator[Finding]:
     yield "ok", "OS", platform.platform()
     shell, own = shell_argv("")[0], os.environ.get("SHELL")
     if shutil.which(shell):
-        yield "ok", "shell", f"{shell} runs commands" + f"; yours is {own}" * bool(own)
+        yield "ok", "shell", f"{shell} runs commands" + (f"; yours is {own}" if own else "")
     else:
         yield "broken", "shell", f"{shell} is not on PATH, so no command can run. Add its folder to PATH."
     yield "ok", "Python", f"{platform.python_version()}, {sys.executable}"
@@ -83,11 +83,10 @@ def _settings(problem: str) -> Iterator[Finding]:
     absent = "" if settings_file().exists() else " (not created yet)"
     yield ("broken", "settings", problem) if problem else ("ok", "settings", f"{settings_file()}{absent}")
     if names := ", ".join(trust.files_to_trust(Path.cwd().resolve())):
-        yield (
-            ("ok", "project", f"trusted: {names}")
-            if _trusted()
-            else ("missing", "trust", f"for {names}: nlpilot trust")
-        )
+        if _trusted():
+            yield "ok", "project", f"trusted: {names}"
+        else:
+            yield "missing", "trust", f"for {names}: nlpilot trust"
 
 
 def _folders(_: Settings) -> Iterator[Finding]:
@@ -98,7 +97,7 @@ def _folders(_: Settings) -> Iterator[Finding]:
         "logs": paths.log_dir(),
     }
     for name, folder in folders.items():
-        nearest = next(filter(os.path.exists, (folder, *folder.parents)))
+        nearest = next(filter(os.path.exists, (folder, *folder.parents)), folder)  # Windows may lack the drive
         if nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK):
             yield "ok", name, str(folder)
         else:
@@ -142,7 +141,7 @@ def _sandbox(_: Settings) -> Iterator[Finding]:
     elif sandbox_program() or sys.platform != "linux":
         yield "missing", "sandbox", problem
     else:
-        yield "missing", "sandbox", f"{problem}: {_mend('bwrap')}"
+        yield "missing", "sandbox", f"{problem}: {_install_hint('bwrap')}"
 
 
 def _servers(settings: Settings) -> Iterator[Finding]:
@@ -157,27 +156,25 @@ def _servers(settings: Settings) -> Iterator[Finding]:
             yield "broken", entry.name, str(error)
             continue
         if command and not shutil.which(os.path.expanduser(command), path=entry.env.get("PATH")):
-            yield (
-                "broken",
-                entry.name,
-                f"{entry.command} is not on PATH. Install it, or: nlpilot mcp remove {entry.name}",
-            )
+            advice = f"Install it, or: nlpilot mcp remove {entry.name}"
+            yield "broken", entry.name, f"{entry.command} is not on PATH. {advice}"
         else:
             yield "ok", entry.name, target(entry) + ("" if entry.enabled else " (disabled)")
-    yield "ok", "servers", f"{len(entries)} configured" + "; to connect: nlpilot mcp list --check" * bool(entries)
+    hint = "; to connect: nlpilot mcp list --check" if entries else ""
+    yield "ok", "servers", f"{len(entries)} configured{hint}"
 
 
 def _programs(_: Settings) -> Iterator[Finding]:
     try:
         yield "ok", "ripgrep", ripgrep.program()
     except NlpilotError:
-        yield "broken", "ripgrep", _mend("rg")
+        yield "broken", "ripgrep", _install_hint("rg")
     for name, program in {"git": "git", **{name: name for name in SCANNERS}, **OPTIONAL_PROGRAMS}.items():
         found = shutil.which(program)
-        yield "ok" if found else "missing", name, found or _mend(program)
+        yield "ok" if found else "missing", name, found or _install_hint(program)
 
 
-def _mend(program: str) -> str:
+def _install_hint(program: str) -> str:
     return install_command(program) or "install it with your package manager"
 
 

@@ -1,16 +1,10 @@
-"""`nlpilot do`, which runs a shell errand, and `nlpilot history`, which lists what has run."""
+"""`nlpilot do`: run a shell errand."""
 
 import sys
-import time
-from pathlib import Path
 
 import click
-import msgspec
 
-from nlpilot_tui.cli.common import say
 from nlpilot_tui.cli.flags import AGENT_FLAGS, TERMINAL_FLAGS, given_flags, with_flags
-from nlpilot_tui.core.text import columns, one_line
-from nlpilot_tui.store.history import clear_history, read_history
 
 
 @with_flags(TERMINAL_FLAGS, AGENT_FLAGS)
@@ -24,29 +18,3 @@ def do(words: tuple[str, ...]) -> None:
     if not intent and "prompt" not in given_flags():
         raise click.UsageError('Say what to do, as in nlpilot do "free port 3000".')
     sys.exit(converse(intent, errand=True))
-
-
-@click.command()
-@click.option("-n", "--limit", type=click.IntRange(min=1), default=20, metavar="N", help="How many to list (20).")
-@click.option("--here", is_flag=True, help="Only those that ran in this folder.")
-@click.option("--json", "as_json", is_flag=True, help="Every field, as JSON.")
-@click.option("--clear", is_flag=True, help="Forget them all.")
-def history(limit: int, here: bool, as_json: bool, clear: bool) -> None:
-    """List the commands that were run, with their results; the newest comes last."""
-    if clear:
-        clear_history()
-        say("The command history is cleared.")
-        return
-    folder = str(Path.cwd().resolve())
-    listed = [ran for ran in read_history() if not here or ran.folder == folder][-limit:]
-    if as_json:
-        say(msgspec.json.encode(listed).decode())
-    elif not listed:
-        say('No command has run yet. Try nlpilot do "show the five largest files".')
-    else:
-        rows: list[tuple[str, ...]] = [("When", "Result", "Time", "Folder", "Command")]
-        for ran in listed:
-            when = time.strftime("%Y-%m-%d %H:%M", time.localtime(ran.time))
-            command = one_line(ran.command, 200) + (ran.intent and f"  # {one_line(ran.intent, 80)}")
-            rows.append((when, ran.result, f"{ran.seconds:.1f} s", one_line(Path(ran.folder).name, 24), command))
-        say(columns(rows))

@@ -20,7 +20,7 @@ SUBCOMMANDS = {
     "mcp": ("mcp:mcp", "List, add or remove MCP servers"),
     "sessions": ("sessions:sessions", "List, search, export, import or delete sessions"),
     "undo": ("undo:undo", "Revert the agent's latest change"),
-    "history": ("errand:history", "List the commands that were run"),
+    "history": ("history:history", "List the commands that were run"),
     "terrain": ("terrain:terrain", "Show what nlpilot knows about this project"),
     "scope": ("scope:scope", "Keep the hosts that you are authorised to scan"),
     "authorize-pentest": ("scope:authorize_pentest", "Switch on the security scanners"),

@@ -1,4 +1,4 @@
-"""Join a printer and a keyboard into a way in."""
+"""Join a printer and a keyboard to a session's channel: events are printed, and questions are asked."""
 
 import asyncio
 import base64

@@ -42,10 +42,12 @@ class LineEditor:
         return self._ahead.listening(show)
 
     async def message(self, session: "Session", draft: str) -> str | None:
-        composer, history = self._composer = self._composer or self._make_composer(session)
+        self._composer = self._composer or self._make_composer(session)
+        composer, history = self._composer
         typed, entered = self._ahead.take()
         draft, self._unsent = self._unsent + draft, ""
-        draft, send = draft + typed, entered and bool(typed) and not draft
+        send = entered and bool(typed) and not draft  # a draft is the user's to look over first
+        draft += typed
         interrupted = False
         while True:
             try:

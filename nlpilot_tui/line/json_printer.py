@@ -22,8 +22,9 @@ class JsonPrinter(Printer):
             case events.ThinkingDelta(text):
                 self._print("thinking", text)
             case events.ReplyDiscarded():
-                message, dropped, self._reply_chars = "The reply starts again.", self._reply_chars, 0
-                self._print("notice", {"message": message, "level": "info", "discardedCharacters": dropped})
+                notice = {"message": "The reply starts again.", "level": "info"}
+                self._print("notice", {**notice, "discardedCharacters": self._reply_chars})
+                self._reply_chars = 0
             case events.ReplyFinished(message):
                 self._unreported, self._reply_chars = message.usage, 0
             case events.Status() if self._unreported:

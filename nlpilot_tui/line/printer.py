@@ -1,5 +1,6 @@
 """Print events as plain text: answers on stdout, progress on stderr."""
 
+import errno
 import os
 import sys
 from typing import TextIO
@@ -11,6 +12,7 @@ from nlpilot_tui.core.text import count, one_line, printable
 
 REPLAYED_MESSAGES = 12
 RESULT_LINES = 6
+READER_LEFT = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
 
 
 class Printer:
@@ -127,7 +129,7 @@ class Printer:
                 stream.flush()
             except OSError as error:
                 # The turn goes on and is saved. A reader that has left, such as `head`, is no failure.
-                if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+                if stream is sys.stdout and error.errno not in READER_LEFT:
                     self.failure = f"The output could not be written ({error.strerror}). The session has the answer."
                 with open(os.devnull, "w") as nowhere:  # else the flush at exit fails again
                     os.dup2(nowhere.fileno(), stream.fileno())

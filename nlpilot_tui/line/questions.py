@@ -2,7 +2,7 @@
 
 import re
 
-from nlpilot_tui.core.questions import Answer, Approval, Choice, Confirmation, Decision, Entry, Question
+from nlpilot_tui.core.questions import Answer, Approval, Choice, Confirmation, Decision, Entry, Option, Question
 from nlpilot_tui.core.text import columns, one_line, revealed
 from nlpilot_tui.line.keyboard import Keyboard
 from nlpilot_tui.line.printer import Printer
@@ -29,12 +29,8 @@ async def _approve(approval: Approval, printer: Printer, keyboard: Keyboard) -> 
     printer.question(revealed("\n".join(filter(None, [approval.detail, approval.reason]))))
     printer.diff(revealed(approval.diff_header + "".join(approval.hunks)))
     printer.question(approval.always and f"Always would allow {revealed(approval.always)}")
-    choices = ["Dangerous: type yes to run it" if approval.dangerous else "[y]es", "[n]o", "no with a [r]eason"]
-    choices += ["[a]lways this session", "this [p]roject"] * bool(approval.always)
-    choices += ["[e]dit"] * bool(approval.command) + ["pick [h]unks"] * (len(approval.hunks) > 1)
-    if not printer.live:  # a screen reader would spell out a word that has brackets in it
-        choices = [re.sub(r"\[(\w)\](.*)", r"\1\2 (\1)", choice) for choice in choices]
-    while (typed := await keyboard.answer(f"{', '.join(choices)}? ")) is not None:
+    label = _approval_label(approval, spoken=not printer.live)
+    while (typed := await keyboard.answer(label)) is not None:
         word = typed.strip().lower()
         if word in NO:
             return Decision(allow=False)
@@ -53,6 +49,19 @@ async def _approve(approval: Approval, printer: Printer, keyboard: Keyboard) -> 
     return None
 
 
+def _approval_label(approval: Approval, *, spoken: bool) -> str:
+    choices = ["Dangerous: type yes to run it" if approval.dangerous else "[y]es", "[n]o", "no with a [r]eason"]
+    if approval.always:
+        choices += ["[a]lways this session", "this [p]roject"]
+    if approval.command:
+        choices.append("[e]dit")
+    if len(approval.hunks) > 1:
+        choices.append("pick [h]unks")
+    if spoken:  # a screen reader would spell out a word that has brackets in it
+        choices = [re.sub(r"\[(\w)\](.*)", r"\1\2 (\1)", choice) for choice in choices]
+    return f"{', '.join(choices)}? "
+
+
 async def _pick_hunks(approval: Approval, printer: Printer, keyboard: Keyboard) -> Decision:
     rejected = set()
     for number, hunk in enumerate(approval.hunks):
@@ -68,16 +77,7 @@ async def _choose(choice: Choice, printer: Printer, keyboard: Keyboard) -> str |
     options = choice.options
     printer.question(choice.title, heading=True)
     while True:
-        rows: list[tuple[str, ...]] = [
-            (
-                f"{n:>3}.",
-                one_line(each.label or each.value) + " (current)" * (each.value == choice.current),
-                one_line(each.detail),
-            )
-            for n, each in enumerate(options[:MOST_OPTIONS], 1)
-        ]
-        more = f"\n     and {len(options) - MOST_OPTIONS} more; type to narrow the list" * (len(options) > MOST_OPTIONS)
-        printer.question(columns(rows) + more)
+        printer.question(_numbered(options, choice.current))
         if (typed := await keyboard.answer("Number or name: ")) is None:
             return None
         if not (typed := typed.strip()):
@@ -92,3 +92,14 @@ async def _choose(choice: Choice, printer: Printer, keyboard: Keyboard) -> str |
         if len(matching) == 1 and not choice.free_text:
             return matching[0].value
         options = matching or choice.options
+
+
+def _numbered(options: tuple[Option, ...], current: str) -> str:
+    rows: list[tuple[str, ...]] = []
+    for number, option in enumerate(options[:MOST_OPTIONS], 1):
+        name = one_line(option.label or option.value)
+        rows.append(
+            (f"{number:>3}.", f"{name} (current)" if option.value == current else name, one_line(option.detail))
+        )
+    more = len(options) - len(rows)
+    return f"{columns(rows)}\n     and {more} more; type to narrow the list" if more else columns(rows)

@@ -98,7 +98,9 @@ class _Run:
 
     def _listening(self, show: Callable[[str, bool], None]) -> contextlib.AbstractContextManager[None]:
         keyboard = self._console.keyboard
-        return keyboard.listening(show) if keyboard and self._printer.live and _in_front() else contextlib.nullcontext()
+        if keyboard and self._printer.live and _in_foreground():
+            return keyboard.listening(show)
+        return contextlib.nullcontext()
 
     async def _chat(self, session: Session, keyboard: Keyboard) -> int:
         status, typed_in = session.agent.status(), sys.stdin.isatty()
@@ -120,7 +122,7 @@ class _Run:
         return 0 if typed_in else code  # a script needs to know that a turn failed; a person has seen it
 
 
-def _in_front() -> bool:
+def _in_foreground() -> bool:
     """A background job that changed the terminal's modes would be stopped."""
     with contextlib.suppress(OSError):
         return sys.platform == "win32" or os.tcgetpgrp(sys.stdout.fileno()) == os.getpgrp()

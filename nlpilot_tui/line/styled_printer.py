@@ -1,6 +1,7 @@
 """Print events in colour into the terminal's own scrollback, drawn as the full screen draws them."""
 
 import asyncio
+import math
 import shutil
 import sys
 import time
@@ -37,7 +38,7 @@ class StyledPrinter(Printer):
         self._reply: MarkdownStream | None = None
         self._thinking: ThinkingCard | None = None
         self._running: dict[str, ToolCard] = {}
-        self._began: float | None = None  # the running turn
+        self._began: float | None = None  # when the running turn did
         self._typing: list[Piece] = []
         self._preview_widths: list[int] = []
         self._frame: asyncio.TimerHandle | None = None
@@ -147,7 +148,7 @@ class StyledPrinter(Printer):
         # The cursor cannot go back above the top of the window, so the preview must fit in it.
         shown = draw((preview or [])[-height:], width - 1, self._palette)[2 - height :]
         # A window that has become narrower has wrapped the last preview again.
-        rows = sum(max(1, -(-each // width)) for each in self._preview_widths)
+        rows = sum(max(1, math.ceil(each / width)) for each in self._preview_widths)
         erase = f"\r\x1b[{rows}A\x1b[J" if rows else ""
         self._preview_widths = [cells(row.plain) for row in shown]
         self.send(erase + self._as_text([*draw(final, width - 1, self._palette), *shown]), sys.stdout)

@@ -84,7 +84,9 @@ class Typeahead:
             while time.monotonic() - self._last_key < TYPING_PAUSE:
                 await asyncio.sleep(ESCAPE_SECONDS)
                 self._add(self._input.read_keys())
-        self._text, self._entered = self._text if keep else before, False
+        self._entered = False
+        if not keep:
+            self._text = before
 
     def _add(self, keys: list[KeyPress]) -> None:
         for key in keys:
@@ -96,8 +98,10 @@ class Typeahead:
             elif key.key != Keys.CPRResponse:
                 self._last_key = time.monotonic()
                 self._entered = key.key in (Keys.Enter, Keys.ControlJ)
-                if key.key in (Keys.Backspace, Keys.ControlU):
-                    self._text = self._text[:-1] if key.key == Keys.Backspace else ""
+                if key.key == Keys.Backspace:
+                    self._text = self._text[:-1]
+                elif key.key == Keys.ControlU:
+                    self._text = ""
                 else:
                     self._text += printable(re.sub(r"\r\n?", "\n", key.data))
 

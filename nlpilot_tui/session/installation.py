@@ -69,8 +69,9 @@ class Installation(Frozen, frozen=True):
         if self.installer == "uv":
             return [["uv", "pip", "install", "--python", sys.executable, *afresh, *target]]
         pip = [sys.executable, "-P", "-m", "pip", "install", "--no-input", "--disable-pip-version-check"]
-        # pip skips a newer commit that has the same version number.
-        return [[*pip, *target], *([[*pip, "--force-reinstall", "--no-deps", *target]] * same_version)]
+        if same_version:  # pip skips a newer commit that has the same version number
+            return [[*pip, *target], [*pip, "--force-reinstall", "--no-deps", *target]]
+        return [[*pip, *target]]
 
 
 def find_installation() -> Installation:

@@ -21,7 +21,7 @@ RELEASE_FILE = re.compile(r"(https://github\.com/[^/]+/[^/]+)/releases/(?:downlo
 class Release(Frozen, frozen=True):
     name: str
     url: str  # as an installer takes it
-    same_version: bool = False  # perhaps: it is a commit, and no release
+    same_version: bool = False  # it is a commit, so its version number may be the installed one
     pull: Path | None = None  # a checkout to bring up to date first
 
 
@@ -66,9 +66,9 @@ async def _in_repository(installed: Installation, source: Source, vcs: Vcs) -> R
     tags = [ref.removeprefix("refs/tags/") for ref in commits if ref.startswith("refs/tags/")]
     newest, asked = max(tags, key=_numbers, default=""), vcs.requested_revision
     fragment = f"#subdirectory={source.subdirectory}" if source.subdirectory else ""
-    tip = commits.get(f"refs/heads/{asked}") if asked else None if _numbers(newest) else commits.get("HEAD")
-    if tip:
-        url = f"git+{source.url}{asked and f'@{asked}'}{fragment}"
+    tip = commits.get(f"refs/heads/{asked}" if asked else "HEAD")
+    if tip and (asked or not _numbers(newest)):
+        url = f"git+{source.url}@{asked}{fragment}" if asked else f"git+{source.url}{fragment}"
         return Release(f"commit {tip[:7]}", url, same_version=True) if tip != vcs.commit_id else None
     if _numbers(newest) > max(_numbers(installed.version), _numbers(asked) if "." in asked else ()):
         same = commits[f"refs/tags/{newest}"] == vcs.commit_id
@@ -88,8 +88,9 @@ async def _in_folder(installed: Installation, folder: Path) -> Release | None:
                 return Release(f"commit {tip[:7]}", installed.source.url, pull=folder)
     module = folder / "nlpilot_tui/__init__.py"
     version = re.search(r'__version__ = "(.+)"', module.read_text("utf-8") if module.is_file() else "")
-    newer = version and _numbers(version[1]) > _numbers(installed.version)
-    return Release(version[1], installed.source.url) if version and newer else None
+    if version and _numbers(version[1]) > _numbers(installed.version):
+        return Release(version[1], installed.source.url)
+    return None
 
 
 def _beside(installed: Installation, archive: Path) -> Release | None:

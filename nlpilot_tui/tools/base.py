@@ -11,7 +11,7 @@ import msgspec
 from nlpilot_tui.config.settings import Settings
 from nlpilot_tui.core.channel import Channel
 from nlpilot_tui.core.errors import ToolError
-from nlpilot_tui.core.messages import Json, ToolCall
+from nlpilot_tui.core.messages import Frozen, Json, ToolCall
 from nlpilot_tui.core.provider import ToolSpec
 from nlpilot_tui.core.tool import Action
 from nlpilot_tui.workspace.workspace import Workspace
@@ -23,6 +23,13 @@ class Arguments(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A tool's parameters. Describe one with `Annotated[int, Meta(description=...)]`."""
 
 
+class Seen(Frozen, frozen=True):
+    """How much of a file the model has read, so that reading it page by page adds up."""
+
+    content_hash: int
+    lines: int  # from the top, without a gap
+
+
 class ToolContext(msgspec.Struct):
     """What a built-in tool may use."""
 
@@ -30,7 +37,7 @@ class ToolContext(msgspec.Struct):
     settings: Settings
     channel: Channel
     stream: Callable[[str, str], None]  # shows live output: a call's id, then the text
-    seen: dict[Path, int] = {}  # a hash of each file, by path, as this agent's model last saw it
+    seen: dict[Path, Seen] = {}  # by this agent's model
 
 
 class ToolFunction(Generic[Owner]):

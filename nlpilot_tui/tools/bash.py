@@ -19,12 +19,13 @@ SHOWS = re.compile(
     r"(?:diff|show|blame|cat-file|stash show|log(?= .*(?<!\S)(?:-p|--patch)\b)))(?:\s|$)"
 )
 HARMLESS = re.compile(r"(?:cd|echo|printf|pwd|ls|wc|true|for|done|git (?:status|log|branch))(?:\s|$)|$")
+USUAL_SECONDS = 120
 MOST_SECONDS = 3600  # a timeout that was meant as milliseconds must not let a command hang for days
 
 
 class Bash(Arguments, frozen=True):
     command: str
-    timeout: Annotated[float, Meta(description="seconds")] = 120
+    timeout: Annotated[float, Meta(description="seconds")] = USUAL_SECONDS
     background: bool = False
 
 
@@ -33,7 +34,7 @@ async def bash(context: ToolContext, args: Bash, call: ToolCall) -> Action:
     """Run a command in a fresh shell in the working directory, with no stdin. Use background for servers."""
     if not args.command.strip() or "\0" in args.command:
         raise ToolError("command is empty or holds a NUL character.")
-    timeout = min(args.timeout, MOST_SECONDS) if args.timeout > 0 else 120
+    timeout = min(args.timeout, MOST_SECONDS) if args.timeout > 0 else USUAL_SECONDS
 
     async def run(grant: Grant) -> Output:
         argv = shell_argv(args.command)

@@ -8,7 +8,7 @@ from nlpilot_tui.core.text import count
 from nlpilot_tui.core.tool import Action
 from nlpilot_tui.tools.base import Arguments, ToolContext, tool
 from nlpilot_tui.tools.support.changing import change_action, encoded
-from nlpilot_tui.tools.support.reading import line_count, unseen_lines
+from nlpilot_tui.tools.support.reading import line_count, lines_seen, seen_whole
 
 
 class Create(Arguments, frozen=True):
@@ -26,10 +26,10 @@ async def create(context: ToolContext, args: Create, _call: ToolCall) -> Action:
 
     def propose(before: bytes | None) -> tuple[bytes, str]:
         after = _in_style_of(before or b"", encoded(args.content))
-        if before and before != after and (unseen := unseen_lines(context, path, before)):
-            total = line_count(before)
+        if before and before != after and not seen_whole(context, path, before):
+            first, last = lines_seen(context, path, before) + 1, line_count(before)
             raise ToolError(
-                f"{name} exists, and you have not seen lines {total - unseen + 1}-{total} as they are now. "
+                f"{name} exists, and you have not seen lines {first}-{last} as they are now. "
                 "View them first, or use edit."
             )
         return after, f"{'Created' if before is None else 'Replaced'} {name} ({count(line_count(after), 'line')})."

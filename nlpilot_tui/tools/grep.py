@@ -1,16 +1,17 @@
 """The `grep` tool."""
 
-import asyncio
 import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from nlpilot_tui.core.errors import ToolError
 from nlpilot_tui.core.messages import ToolCall
 from nlpilot_tui.core.text import count
+from nlpilot_tui.core.threads import in_thread_if
 from nlpilot_tui.core.tool import Action, Grant, Output
 from nlpilot_tui.tools.base import Arguments, ToolContext, tool
 from nlpilot_tui.tools.support.reading import not_found
@@ -24,7 +25,13 @@ BEFORE_MATCH = 120
 NOTE_CHARS = 200
 # A file's name, then line:column:offset: for a match, or line-offset- for its context.
 RECORD = re.compile(rb"^([^\0\n]+)\0(\d+)(?::(\d+):|-)(\d+)[:-](.*)$", re.MULTILINE)
-Record = tuple[bytes, ...]
+
+
+class Record(NamedTuple):
+    line: bytes
+    column: bytes  # empty for a line of context
+    offset: bytes
+    text: bytes
 
 
 class Grep(Arguments, frozen=True):
@@ -41,7 +48,7 @@ async def grep(context: ToolContext, args: Grep, _call: ToolCall) -> Action:
     """Search file contents with a regex. Skips ignored files."""
     workspace = context.workspace
     target = workspace.locate(args.path)
-    args = replace(args, glob=ripgrep.meant(args.glob, workspace.root))
+    args = replace(args, glob=ripgrep.normal_glob(args.glob, workspace.root))
     if "\0" in args.pattern + args.glob:
         raise ToolError("A pattern cannot hold a NUL character. Write it as \\x00.")
 
@@ -61,10 +68,8 @@ async def grep(context: ToolContext, args: Grep, _call: ToolCall) -> Action:
             wanted = in_glob(name) or in_glob(path.relative_to(target).as_posix())
             return name if wanted and not is_secret(str(path), False) else None
 
-        def report() -> str:
-            return _report(ripgrep.whole_part(found), args, label, context.settings.grep_chars - NOTE_CHARS)
-
-        text = await asyncio.to_thread(report) if len(found.stdout) > 20_000 else report()
+        output, room = ripgrep.whole_part(found), context.settings.grep_chars - NOTE_CHARS
+        text = await in_thread_if(len(output) > ripgrep.QUICK_BYTES, _report, output, args, label, room)
         if found.cut or found.timed_out:
             note += "\n[The search was too large to finish. Narrow it.]"
         return Output(text + note)
@@ -80,7 +85,10 @@ async def _search(args: Grep, target: Path) -> tuple[process.Finished, str]:
     else:
         argv += ["--with-filename", "--column", "--byte-offset", f"--context={min(max(args.context, 0), 100)}"]
         argv += [f"--max-columns={LINE_BYTES}", "--max-columns-preview"]
-    argv += ["--ignore-case"] * args.ignore_case + ["--multiline"] * ("\n" in args.pattern or "\\n" in args.pattern)
+    if args.ignore_case:
+        argv.append("--ignore-case")
+    if "\n" in args.pattern or "\\n" in args.pattern:
+        argv.append("--multiline")
 
     async def search(pattern: str, *more: str) -> process.Finished:
         folder = target if target.is_dir() else target.parent
@@ -106,8 +114,8 @@ def _report(output: bytes, args: Grep, label: Callable[[bytes], str | None], roo
     if args.filenames_only:
         files = {name: [] for name in output.split(b"\0")[:-1]}
     else:
-        for name, *record in RECORD.findall(output):
-            files.setdefault(name, []).append(tuple(record))
+        for name, *fields in RECORD.findall(output):
+            files.setdefault(name, []).append(Record(*fields))
     names = {raw: name for raw in sorted(files) if (name := label(raw))}
     if not names:
         return "It matches, but the file is binary." if b"binary file matches" in output else "No matches."
@@ -115,8 +123,10 @@ def _report(output: bytes, args: Grep, label: Callable[[bytes], str | None], roo
     for line in (line for raw, name in names.items() for line in (name, *_lines(raw, files[raw]))):
         room -= len(line) + 1
         if room < 0:
-            matches = sum(bool(record[1]) for raw in names for record in files[raw])
-            totals = f"{count(matches, 'matching line')} in " * bool(matches) + count(len(names), "file")
+            matches = sum(1 for raw in names for record in files[raw] if record.column)
+            totals = count(len(names), "file")
+            if matches:
+                totals = f"{count(matches, 'matching line')} in {totals}"
             shown.append(f"[Cut; there are {totals}. Narrow the pattern, path or glob.]")
             break
         shown.append(line)
@@ -124,13 +134,20 @@ def _report(output: bytes, args: Grep, label: Callable[[bytes], str | None], roo
 
 
 def _lines(file_name: bytes, records: list[Record]) -> Iterator[str]:
-    for number, column, offset, text in records:
-        shown = text.removesuffix(b"\r").decode(errors="replace")
-        if len(text) > LINE_BYTES and column:
-            skipped = max(0, int(column) - 1 - BEFORE_MATCH)
-            with open(file_name, "rb") as file:
-                file.seek(int(offset) + skipped)
-                window = file.readline(LINE_BYTES)
-            shown = f"[column {skipped + 1}]…" * bool(skipped) + window.decode(errors="ignore").rstrip("\r\n")
-            shown += "…" * (len(window) == LINE_BYTES)
-        yield f"{int(number)}{':' if column else '-'}{shown}"
+    for record in records:
+        if record.column and len(record.text) > LINE_BYTES:
+            shown = _around_match(file_name, record)
+        else:
+            shown = record.text.removesuffix(b"\r").decode(errors="replace")
+        yield f"{int(record.line)}{':' if record.column else '-'}{shown}"
+
+
+def _around_match(file_name: bytes, record: Record) -> str:
+    """ripgrep gives only the start of a long line, and the match may lie beyond that."""
+    skipped = max(0, int(record.column) - 1 - BEFORE_MATCH)
+    with open(file_name, "rb") as file:
+        file.seek(int(record.offset) + skipped)
+        window = file.readline(LINE_BYTES)
+    before = f"[column {skipped + 1}]…" if skipped else ""
+    after = "…" if len(window) == LINE_BYTES else ""
+    return before + window.decode(errors="ignore").rstrip("\r\n") + after

@@ -26,6 +26,6 @@ async def list_(context: ToolContext, args: Listing, _call: ToolCall) -> Action:
             raise not_found(context.workspace, folder)
         if not folder.is_dir():
             raise ToolError(f"{name} is not a folder. Use view to read it.")
-        return Output(await tree(context, folder, args.depth, ripgrep.meant(args.glob, context.workspace.root)))
+        return Output(await tree(context, folder, args.depth, ripgrep.normal_glob(args.glob, context.workspace.root)))
 
     return Action(f"{name} {args.glob}".strip(), run, reads=(folder,))

@@ -32,7 +32,7 @@ class Capture:
 
     def shrink(self, limit: int) -> None:
         kept, size = self.data(), self.size
-        if size > limit < self._limit:
+        if limit < min(size, self._limit):
             self._limit, self._head, self._tail = limit, bytearray(), bytearray()
             self.add(kept)
             self.size = size
@@ -43,7 +43,8 @@ class Capture:
 
     def end(self, size: int) -> bytes:
         """At most the last `size` bytes."""
-        return bytes(self._tail[-size:] if self.cut else (self._head[-size:] + self._tail[-size:])[-size:])
+        unbroken = self._tail if self.cut else self._head[-size:] + self._tail[-size:]
+        return bytes(unbroken[-size:])
 
 
 def plain(output: bytes) -> str:

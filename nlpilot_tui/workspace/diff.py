@@ -6,12 +6,18 @@ import io
 import itertools
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
 
 from nlpilot_tui.workspace.files import as_utf8, encoded_like, is_binary
 
 Lines = Sequence[bytes]
-Hunk = list[tuple[str, int, int, int, int]]
 MOST_PAIRS = 250_000  # of lines to compare in one go; difflib's time grows with their number
+
+
+class Hunk(NamedTuple):
+    old: slice
+    new: slice
+    opcodes: Sequence[tuple[str, int, int, int, int]]  # as difflib gives them
 
 
 def header(before: bytes | None, after: bytes | None, name: str) -> str:
@@ -37,7 +43,7 @@ def without_hunks(before: bytes | None, after: bytes, rejected: Collection[int])
     old, new = _lines(before), _lines(after)
     for number, hunk in reversed(list(enumerate(_hunks(old, new)))):
         if number in rejected:
-            new[hunk[0][3] : hunk[-1][4]] = old[hunk[0][1] : hunk[-1][2]]
+            new[hunk.new] = old[hunk.old]
     return encoded_like(after, b"".join(new))
 
 
@@ -50,8 +56,8 @@ def _lines(data: bytes | None) -> list[bytes]:
 
 
 def _show(hunk: Hunk, old: Lines, new: Lines) -> Iterator[str]:
-    yield f"@@ -{_span(hunk[0][1], hunk[-1][2])} +{_span(hunk[0][3], hunk[-1][4])} @@\n"
-    for tag, old_start, old_end, new_start, new_end in hunk:
+    yield f"@@ -{_span(hunk.old)} +{_span(hunk.new)} @@\n"
+    for tag, old_start, old_end, new_start, new_end in hunk.opcodes:
         was, now = old[old_start:old_end], new[new_start:new_end]
         for sign, lines in [(" ", was)] if tag == "equal" else [("-", was), ("+", now)]:
             for line in lines:
@@ -59,23 +65,35 @@ def _show(hunk: Hunk, old: Lines, new: Lines) -> Iterator[str]:
                 yield text if text.endswith("\n") else f"{text}\n\\ No newline at end of file\n"
 
 
-def _span(start: int, end: int) -> str:
-    return str(end) if end - start == 1 else f"{start + (end > start)},{end - start}"
+def _span(lines: slice) -> str:
+    """An empty range is named by the line before it."""
+    size = lines.stop - lines.start
+    if size == 1:
+        return str(lines.stop)
+    return f"{lines.start + 1 if size else lines.start},{size}"
 
 
 def _hunks(old: Lines, new: Lines) -> list[Hunk]:
     blocks: list[difflib.Match] = []
     for block in _shared(old, new, 0, 0, split=True):
-        if blocks and (last := blocks[-1]) and (last.a + last.size, last.b + last.size) == block[:2]:
+        last = blocks[-1] if blocks else None
+        if last and (last.a + last.size, last.b + last.size) == (block.a, block.b):
             blocks[-1] = last._replace(size=last.size + block.size)
         elif block.size:
             blocks.append(block)
 
     class Matched(difflib.SequenceMatcher[bytes]):
+        """difflib's grouping into hunks, without its slow search for the blocks."""
+
         def get_matching_blocks(self) -> list[difflib.Match]:
             return [*blocks, difflib.Match(len(old), len(new), 0)]
 
-    return [list(hunk) for hunk in Matched(None, [], []).get_grouped_opcodes()]
+    found = []
+    for opcodes in Matched(None, [], []).get_grouped_opcodes():
+        _, old_start, _, new_start, _ = opcodes[0]
+        _, _, old_end, _, new_end = opcodes[-1]
+        found.append(Hunk(slice(old_start, old_end), slice(new_start, new_end), opcodes))
+    return found
 
 
 def _shared(old: Lines, new: Lines, at_old: int, at_new: int, *, split: bool) -> Iterator[difflib.Match]:
@@ -83,10 +101,16 @@ def _shared(old: Lines, new: Lines, at_old: int, at_new: int, *, split: bool) ->
     start = _common_start(old, new)
     end = _common_start(old[start:][::-1], new[start:][::-1])
     yield difflib.Match(at_old, at_new, start)
-    old, new, at_old, at_new = old[start : len(old) - end], new[start : len(new) - end], at_old + start, at_new + start
-    if not old or not new:
-        pass
-    elif len(old) * len(new) <= MOST_PAIRS:
+    old, new = old[start : len(old) - end], new[start : len(new) - end]
+    at_old, at_new = at_old + start, at_new + start
+    if old and new:
+        yield from _shared_inside(old, new, at_old, at_new, split=split)
+    yield difflib.Match(at_old + len(old), at_new + len(new), end)
+
+
+def _shared_inside(old: Lines, new: Lines, at_old: int, at_new: int, *, split: bool) -> Iterator[difflib.Match]:
+    """What is too large for difflib is split once. A piece that is still too large is compared line by line."""
+    if len(old) * len(new) <= MOST_PAIRS:
         for a, b, size in difflib.SequenceMatcher(None, old, new).get_matching_blocks():
             yield difflib.Match(at_old + a, at_new + b, size)
     elif split:
@@ -94,7 +118,6 @@ def _shared(old: Lines, new: Lines, at_old: int, at_new: int, *, split: bool) ->
             yield from _shared(old[a:next_a], new[b:next_b], at_old + a, at_new + b, split=False)
     elif len(old) == len(new):
         yield from (difflib.Match(at_old + n, at_new + n, 1) for n in range(len(old)) if old[n] == new[n])
-    yield difflib.Match(at_old + len(old), at_new + len(new), end)
 
 
 def _common_start(old: Lines, new: Lines) -> int:

@@ -15,7 +15,7 @@ from nlpilot_tui.core.errors import ToolError
 from nlpilot_tui.core.messages import Image
 
 MOST_IMAGE_BYTES = 3_750_000  # 5 MB as base64, the lowest of the vendors' limits
-# Start and end: one cut-off image would make a vendor refuse every later request.
+# How each kind starts and ends. One cut-off image would make a vendor refuse every later request.
 IMAGES = {
     "image/png": (rb"\x89PNG\r\n\x1a\n....IHDR", b"IEND"),
     "image/jpeg": (rb"\xff\xd8\xff", b"\xff\xd9"),
@@ -41,8 +41,9 @@ def is_binary(data: bytes) -> bool:
 
 def as_utf8(data: bytes) -> bytes:
     """Whole UTF-16 text, as Windows programs save it, in UTF-8 with its mark. Anything else is left as it is."""
-    with contextlib.suppress(KeyError, UnicodeError):
-        return data.decode(UTF16[data[:2]]).encode()
+    if encoding := UTF16.get(data[:2]):
+        with contextlib.suppress(UnicodeError):  # then it counts as binary, so that no edit can lose a byte
+            return data.decode(encoding).encode()
     return data
 
 

@@ -8,6 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+from nlpilot_tui.workspace.programs import find_program
+
 # Outlives nlpilot, even under `kill -9`: when its input closes, it ends the groups on the last line it read.
 _WATCHDOG = """cd /; while read -r line; do groups=$line; done
 [ -z "$groups" ] || { kill -s TERM -- $groups; sleep 1; kill -s KILL -- $groups; }"""
@@ -24,7 +26,7 @@ def members(leader: int) -> list[int]:
     for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
         with contextlib.suppress(OSError):
             # By session, since `timeout` and `set -m` make groups of their own.
-            if _session(pid) == leader and Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][:1] != b"Z":
+            if _session(pid) == leader and not _is_zombie(pid):
                 found.append(pid)
     return found
 
@@ -32,7 +34,7 @@ def members(leader: int) -> list[int]:
 def survivors(leader: int) -> list[int]:
     """Like `members`, but without a walk through all processes for a short command that leaves nothing behind."""
     with contextlib.suppress(OSError, ValueError):
-        newest = int(Path("/proc/loadavg").read_bytes().rpartition(b" ")[2])
+        newest = int(Path("/proc/loadavg").read_bytes().rpartition(b" ")[2])  # its last field is the newest pid
         since = range(leader + 1, newest + 1)
         if 0 <= newest - leader < 50 and not _has_group(leader) and not any(_session(pid) == leader for pid in since):
             return []
@@ -48,7 +50,8 @@ def command_line(pid: int) -> str:
 
 def end(leader: int, *, force: bool) -> None:
     if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(leader)], capture_output=True)
+        if taskkill := find_program("taskkill"):
+            subprocess.run([taskkill, "/F", "/T", "/PID", str(leader)], capture_output=True)
         return
     groups = {leader}
     for pid in members(leader):
@@ -75,6 +78,11 @@ def _session(pid: int) -> int | None:
         with contextlib.suppress(OSError):
             return os.getsid(pid)
     return None
+
+
+def _is_zombie(pid: int) -> bool:
+    after_name = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2]
+    return after_name.startswith(b"Z")
 
 
 def _has_group(leader: int) -> bool:

@@ -33,7 +33,9 @@ class Job:
 
     @property
     def state(self) -> str:
-        return "running" if self.running else "stopped" if self._stopped else f"exited {self._process.code}"
+        if self.running:
+            return "running"
+        return "stopped" if self._stopped else f"exited {self._process.code}"
 
     @property
     def seconds(self) -> float:

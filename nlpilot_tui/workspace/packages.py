@@ -16,36 +16,30 @@ LOCAL_FILES = (".deb", ".rpm", ".rb", ".zst", ".nupkg", ".config")
 
 class Manager(Frozen, frozen=True):
     name: str
-    install: tuple[str, ...]  # the package's name follows
+    install: str  # the package's name follows
     as_root: bool = False
     packages: dict[str, str] = {}  # by program, where the names differ
 
 
 MANAGERS = (
-    Manager(
-        "apt",
-        ("apt-get", "install", "-y"),
-        True,
-        {"dig": "dnsutils", "nc": "netcat-openbsd", "netcat": "netcat-openbsd"},
-    ),
+    Manager("apt", "apt-get install -y", as_root=True, packages={"dig": "dnsutils", "nc": "netcat-openbsd"}),
     Manager(
         "dnf",
-        ("dnf", "install", "-y"),
-        True,
-        {"dig": "bind-utils", "nc": "nmap-ncat", "netcat": "nmap-ncat", "tshark": "wireshark-cli"},
+        "dnf install -y",
+        as_root=True,
+        packages={"dig": "bind-utils", "nc": "nmap-ncat", "tshark": "wireshark-cli"},
     ),
     Manager(
         "pacman",
-        ("pacman", "-S", "--needed", "--noconfirm"),
-        True,
-        {"dig": "bind", "nc": "openbsd-netcat", "netcat": "openbsd-netcat", "tshark": "wireshark-cli"},
+        "pacman -S --needed --noconfirm",
+        as_root=True,
+        packages={"dig": "bind", "nc": "openbsd-netcat", "tshark": "wireshark-cli"},
     ),
-    Manager("brew", ("brew", "install"), False, {"dig": "bind", "nc": "netcat", "tshark": "wireshark"}),
+    Manager("brew", "brew install", packages={"dig": "bind", "nc": "netcat", "tshark": "wireshark"}),
     Manager(
         "winget",
-        ("winget", "install", "--accept-source-agreements", "--accept-package-agreements"),
-        False,
-        {
+        "winget install --accept-source-agreements --accept-package-agreements",
+        packages={
             "nmap": "Insecure.Nmap",
             "dig": "ISC.Bind",
             "whois": "Microsoft.Sysinternals.Whois",
@@ -53,15 +47,13 @@ MANAGERS = (
             "tshark": "WiresharkFoundation.Wireshark",
         },
     ),
-    Manager(
-        "choco", ("choco", "install", "-y"), False, {"dig": "bind-toolsonly", "nc": "netcat", "tshark": "wireshark"}
-    ),
+    Manager("choco", "choco install -y", packages={"dig": "bind-toolsonly", "nc": "netcat", "tshark": "wireshark"}),
 )
 EVERYWHERE = {"rg": "ripgrep", "bwrap": "bubblewrap"}
 
 
 def package_manager() -> Manager | None:
-    return next((manager for manager in MANAGERS if shutil.which(manager.install[0])), None)
+    return next((manager for manager in MANAGERS if shutil.which(manager.install.split()[0])), None)
 
 
 def install_argv(package: str) -> list[str] | None:
@@ -72,7 +64,8 @@ def install_argv(package: str) -> list[str] | None:
     if manager is None:
         return None
     sudo = ["sudo"] if manager.as_root and not is_root() else []
-    return [*sudo, *manager.install, {**EVERYWHERE, **manager.packages}.get(package, package)]
+    program = "nc" if package == "netcat" else package
+    return [*sudo, *manager.install.split(), (EVERYWHERE | manager.packages).get(program, package)]
 
 
 def install_command(package: str) -> str | None:

@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import functools
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -16,11 +15,13 @@ from typing import IO
 from nlpilot_tui.core.messages import Frozen
 from nlpilot_tui.workspace import groups
 from nlpilot_tui.workspace.capture import Capture, plain
+from nlpilot_tui.workspace.programs import find_program
 
 Sink = Callable[[bytes], None]
 CHUNK = 65536
-LAST_WORDS = 0.1  # seconds to wait for output once a program has exited but its pipe is still open
+DRAIN = 0.1  # seconds to wait for output once a program has exited but its pipe is still open
 GRACE = 0.5  # seconds between asking a program to end and making it
+TIMED_OUT = 124  # the exit code that `timeout` reports
 
 
 class Finished(Frozen, frozen=True):
@@ -89,7 +90,7 @@ class Process:
         if not self._exited.done():
             await asyncio.wait([self._exited], timeout=timeout)
         if self._exited.done() and self._pipes:
-            await asyncio.wait(self._pipes.values(), timeout=LAST_WORDS)
+            await asyncio.wait(self._pipes.values(), timeout=DRAIN)
         return self._exited.done()
 
     def survivors(self) -> list[int]:
@@ -180,8 +181,9 @@ async def run(
     """Run a program to its end. A timeout or a cancel ends its whole group. Raises `OSError` if it cannot start."""
     stdout, stderr = Capture(limit), Capture(limit)
     with contextlib.ExitStack() as stack:
-        source = stack.enter_context(tempfile.TemporaryFile()) if stdin else None
-        if source and stdin:
+        source = None
+        if stdin:
+            source = stack.enter_context(tempfile.TemporaryFile())
             source.write(stdin)
             source.seek(0)
         process = Process(argv, stdout.add, None if merge_stderr else stderr.add, cwd=cwd, env=env, stdin=source)
@@ -192,7 +194,7 @@ async def run(
         if not in_time:
             await process.end()
         process.close()
-    code = process.code if in_time and process.code is not None else 124  # as `timeout` reports it
+    code = process.code if in_time and process.code is not None else TIMED_OUT
     return Finished(code, stdout.data(), stderr.data(), not in_time, stdout.cut)
 
 
@@ -205,4 +207,4 @@ def shell_argv(command: str) -> list[str]:
 
 @functools.cache
 def _shell(best: str, other: str) -> str:
-    return shutil.which(best) or other
+    return find_program(best) or find_program(other) or other

@@ -1,17 +1,17 @@
 """Find ripgrep, and walk a folder with it the way the project's ignore files say."""
 
-import asyncio
 import functools
 import os
 import re
-import shutil
 import sysconfig
 from collections.abc import Callable
 from pathlib import Path
 
 from nlpilot_tui.core.errors import ToolError
+from nlpilot_tui.core.threads import in_thread_if
 from nlpilot_tui.workspace import process
 from nlpilot_tui.workspace.capture import CUT_MARK
+from nlpilot_tui.workspace.programs import find_program
 from nlpilot_tui.workspace.secrets import SecretFiles
 
 WALK = ("--no-config", "--no-messages", "--hidden", "--no-require-git", "--null", "--path-separator=/")
@@ -19,20 +19,23 @@ WALK = ("--no-config", "--no-messages", "--hidden", "--no-require-git", "--null"
 SKIPPED = (".git", ".hg", ".svn", ".jj", "node_modules", "__pycache__", ".venv", ".mypy_cache")
 LIST_SECONDS = 10
 LIST_BYTES = 32_000_000
+QUICK_BYTES = 20_000  # less output than this is not worth a thread
+MOST_ALTERNATIVES = 256
+MOST_STARS = 6  # in one name of a glob
 
 
 @functools.cache
 def program() -> str:
     """The copy installed with nlpilot, whose folder need not be on PATH; else the user's own."""
     schemes = (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user"))
-    ours = os.pathsep.join(sysconfig.get_path("scripts", scheme) for scheme in schemes)
-    found = shutil.which("rg", path=ours) or shutil.which("rg")
+    ours = [sysconfig.get_path("scripts", scheme) for scheme in schemes]
+    found = find_program("rg", ours) or find_program("rg")
     if found is None:
         raise ToolError("ripgrep (rg) is missing. Install it, or reinstall nlpilot.")
     return found
 
 
-def meant(glob: str, root: Path) -> str:
+def normal_glob(glob: str, root: Path) -> str:
     """Models also write globs from the top of the disk, and as lists: `*.py,*.ts`."""
     glob = glob.strip().removeprefix(root.as_posix().rstrip("/") + "/")
     if "," in glob and "{" not in glob and not glob.startswith("!"):
@@ -59,8 +62,8 @@ def matcher(glob: str) -> Callable[[str], bool]:
     from pathspec import GitIgnoreSpec
 
     try:
-        return GitIgnoreSpec.from_lines(_alternatives(glob.removeprefix("./"))).match_file
-    except ValueError as error:
+        return GitIgnoreSpec.from_lines(map(_with_few_stars, _alternatives(glob.removeprefix("./")))).match_file
+    except (ValueError, re.error) as error:
         raise ToolError(f"{glob!r} is not a valid glob.") from error
 
 
@@ -75,7 +78,7 @@ async def list_files(folder: Path, secrets: SecretFiles, glob: str = "") -> tupl
         names = whole_part(found).decode(errors="replace").split("\0")[:-1]
         return sorted(name for name in names if not is_secret(prefix + name.replace("/", os.sep), False))
 
-    names = await asyncio.to_thread(visible) if len(found.stdout) > 20_000 else visible()
+    names = await in_thread_if(len(found.stdout) > QUICK_BYTES, visible)
     return names, not found.cut and not found.timed_out
 
 
@@ -84,10 +87,18 @@ def whole_part(found: process.Finished) -> bytes:
     return found.stdout.partition(CUT_MARK)[0] if found.cut else found.stdout
 
 
+def _with_few_stars(glob: str) -> str:
+    """pathspec makes a regex, which tries every way to share a name out among its stars."""
+    names = [name if name == "**" else re.sub(r"\*+", "*", name) for name in glob.split("/")]
+    if any(name.count("*") > MOST_STARS for name in names):
+        raise ToolError(f"A glob can have at most {MOST_STARS} stars between two slashes. Simplify it.")
+    return "/".join(names)
+
+
 def _alternatives(glob: str) -> list[str]:
     globs = [glob]
     while braces := re.search(r"\{([^{}]*)\}", globs[0]):
         globs = list(dict.fromkeys(each.replace(braces[0], word, 1) for each in globs for word in braces[1].split(",")))
-        if len(globs) > 256:
+        if len(globs) > MOST_ALTERNATIVES:
             raise ValueError(glob)
     return globs

@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from nlpilot_tui.core.messages import Frozen
+from nlpilot_tui.core.toml import parse_toml
 from nlpilot_tui.core.tool import FileChange
 from nlpilot_tui.workspace.process import Finished, run
 from nlpilot_tui.workspace.workspace import Workspace
@@ -71,8 +72,10 @@ async def _python(content: bytes, _path: Path, _workspace: Workspace) -> Fault |
 
 async def _json(content: bytes, path: Path, _workspace: Workspace) -> Fault | None:
     text = content.decode("utf-8-sig")
+    if not text.strip():
+        return None
     try:
-        json.loads(text if text.strip() else "0")
+        json.loads(text)
     except json.JSONDecodeError as error:
         return _loose_json(text) if _LOOSE_JSON.search(path.as_posix()) else Fault(error.lineno, error.msg)
     return None
@@ -81,8 +84,10 @@ async def _json(content: bytes, path: Path, _workspace: Workspace) -> Fault | No
 def _loose_json(text: str) -> Fault | None:
     import json5
 
+    if len(text) > MOST_LOOSE_JSON:
+        return None
     try:
-        json5.loads(text if len(text) <= MOST_LOOSE_JSON else "0")
+        json5.loads(text)
     except ValueError as error:
         return _located(r"<string>:(?P<line>\d+) (?P<message>.*)", str(error))
     return None
@@ -90,7 +95,7 @@ def _loose_json(text: str) -> Fault | None:
 
 async def _toml(content: bytes, _path: Path, _workspace: Workspace) -> Fault | None:
     try:
-        tomllib.loads(content.decode("utf-8-sig"))
+        parse_toml(content.decode("utf-8-sig"))
     except tomllib.TOMLDecodeError as error:
         at_the_end = Fault(len(content.splitlines()), str(error))
         return _located(r"(?P<message>.*) \(at line (?P<line>\d+)", str(error)) or at_the_end

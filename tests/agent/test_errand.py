@@ -6,8 +6,8 @@ import sys
 import pytest
 from click.testing import CliRunner
 
-from nlpilot_tui.agent.commits import _bare_commits
-from nlpilot_tui.cli.errand import history
+from nlpilot_tui.agent.errands.bare_commits import bare_commits
+from nlpilot_tui.cli.history import history
 from nlpilot_tui.core.events import Shown
 from nlpilot_tui.core.questions import Decision
 from nlpilot_tui.store import history as stored
@@ -216,7 +216,7 @@ async def test_a_first_commit_is_drafted_without_what_may_not_be_read(errand, pr
     ],
 )
 def test_only_a_commit_without_a_message_gets_one(command, bare):
-    assert bool(list(_bare_commits(command.encode()))) == bare
+    assert bool(list(bare_commits(command.encode()))) == bare
 
 
 async def test_a_password_reaches_neither_the_model_nor_the_disk(errand, tmp_path, home, monkeypatch):

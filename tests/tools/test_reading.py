@@ -126,6 +126,13 @@ async def test_list_goes_two_levels_down_unless_given_a_glob(use, project):
     assert (await use("list", glob="*.md", depth=2)).text == "[1 more lie deeper than depth 2.]"
 
 
+async def test_a_glob_with_many_stars_is_answered_or_refused(use, project):
+    name = f"src/{'a' * 60}.py"
+    write(project, {name: ""})
+    assert (await use("list", glob=f"src/{'*' * 40}.py")).text == name
+    assert "at most 6 stars" in (await use("list", glob=f"src/{'*a' * 20}.py")).text
+
+
 async def test_a_long_listing_gets_shallower(use, project):
     write(project, dict.fromkeys([*(f"big/{'x' * 90}{n}" for n in range(100)), "last"], ""))
     assert (await use("list")).text == "big/ (100 files)\nlast"

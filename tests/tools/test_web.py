@@ -101,6 +101,7 @@ async def test_a_page_becomes_readable_text_from_the_checked_address(use, site):
     [
         ('<p>Text<img src="data:cut short', "Text"),
         ("<main></main><p>Text", "Text"),
+        ("<![odd]><![ ><p>Text", "Text"),
         ("<div id=app></div><script>draw()</script>", "[No readable text."),
     ],
 )

@@ -7,7 +7,8 @@ import pytest
 from click.testing import CliRunner
 
 from nlpilot_tui.cli.terrain import terrain
-from nlpilot_tui.workspace.terrain.profile import SOURCES, terrain_of
+from nlpilot_tui.workspace.terrain.profile import terrain_of
+from nlpilot_tui.workspace.terrain.sources import SOURCES
 from nlpilot_tui.workspace.terrain.survey import MOST_BYTES
 from tests.support.model_server import Reply
 

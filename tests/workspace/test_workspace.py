@@ -1,8 +1,10 @@
+import os
 import sys
 
 from nlpilot_tui.config import paths
 from nlpilot_tui.config.settings import Settings
 from nlpilot_tui.workspace.process import run
+from nlpilot_tui.workspace.programs import find_program
 from nlpilot_tui.workspace.workspace import Workspace
 
 
@@ -27,3 +29,12 @@ async def test_run_feeds_stdin_and_keeps_the_streams_apart():
 
 async def test_run_reports_a_timeout():
     assert (await run([sys.executable, "-Sc", "import time; time.sleep(600)"], timeout=0.05)).timed_out
+
+
+def test_a_program_in_the_current_folder_is_never_found(project, monkeypatch):
+    program = project / ("planted.exe" if sys.platform == "win32" else "planted")
+    program.touch(0o755)
+    monkeypatch.chdir(project)
+    monkeypatch.setenv("PATH", os.pathsep.join([".", ""]))
+    assert find_program("planted") is None
+    assert find_program("planted", [str(project)]) == str(program)

@@ -2,11 +2,10 @@
 
 import itertools
 import time
-from typing import Annotated, Literal
 
-from msgspec import Meta
 from msgspec.structs import replace
 
+from nlpilot_tui.agent.errands.rating import RatedCommand, rating_text
 from nlpilot_tui.agent.feature import AskModel, Feature, RunTool, Step
 from nlpilot_tui.agent.features.history import result_of
 from nlpilot_tui.agent.features.plans import MOST_TASKS, OPEN, Plans
@@ -22,7 +21,6 @@ from nlpilot_tui.tools import bash as plain
 from nlpilot_tui.tools.base import tool
 
 MOST_RECOVERIES = 3
-LOW_CONFIDENCE = 0.75
 PROMPT = """\
 This is a shell errand. First create a plan of one to five tasks, without filler; the user approves it.
 Then make one bash call a task, rated honestly; that ticks the task. Use no interactive programs.
@@ -39,25 +37,17 @@ NOT_STEPS = ("plan", "view", "grep", "list")
 ENDINGS: dict[Outcome, str] = {"finished": "Done in", "failed": "Failed after", "cancelled": "Cancelled after"}
 
 
-class RatedCommand(plain.Bash, frozen=True):
-    task: Annotated[int, Meta(description="the plan's task that it completes, from 1; else 0")] = 0
-    explanation: Annotated[str, Meta(description="one plain sentence")] = ""
-    risk: Literal["low", "medium", "high"] | None = None
-    reversible: bool | None = None
-    confidence: Annotated[float | None, Meta(description="0 to 1")] = None
-
-
 @tool
 async def bash(errand: "Errand", args: RatedCommand, call: ToolCall) -> Action:
     """Run a command in a fresh shell, with no stdin. Use background for servers."""
     agent = errand.agent
     if "commit" in args.command and not errand.halted():
-        from nlpilot_tui.agent.commits import with_commit_messages
+        from nlpilot_tui.agent.errands.commit_messages import with_commit_messages
 
         args = replace(args, command=await with_commit_messages(agent, args.command))
     action = await plain.bash.function(agent.toolbox.context, args, call)
     judged = (await agent.gate.assess(action)).tier
-    action = replace(action, detail=_rating(args, judged), alone=True)
+    action = replace(action, detail=rating_text(args, judged), alone=True)
     if args.risk == "high" or args.reversible is False:
         reason = "The model rates it as high risk." if args.risk == "high" else "The model says it cannot be undone."
         return replace(action, tier=Tier.DANGEROUS, reason=reason)
@@ -70,11 +60,20 @@ class Errand(Feature):
     _began = 0.0
     _failures = 0
     _tried = False  # some tool has run
+    _turned_down = False  # the user refused a step with a reason, and none has succeeded since
     _unmended: Tier | None = None  # the tier of the last step, if it failed and nothing has made up for it
 
     @property
     def active(self) -> bool:
         return self.agent.services.options.errand
+
+    @property
+    def _only_shows(self) -> bool:
+        return self.agent.settings.dry_run or self.agent.gate.mode == "plan"
+
+    @property
+    def _plans(self) -> Plans:
+        return self.agent.feature(Plans)
 
     async def prompt(self) -> str:
         return PROMPT if self.active else ""
@@ -97,20 +96,8 @@ class Errand(Feature):
 
     async def around_request(self, proceed: AskModel) -> AssistantMessage:
         if self.active:
-            refusals = self._refusals()
-            if final := next((text for text in refusals if not text.startswith(WITH_A_REASON)), None):
-                why = "" if final.startswith("The user") else f" {final}"
-                raise TurnStopped(f"A step was refused, so the errand stops here.{why}", "refused")
-            self._turned_down |= bool(refusals)
-            failed = {each.name for each in self._latest_results() if each.status == "error"}
-            if self._unmended is not None and failed.difference(NOT_STEPS):
-                self.agent.remind(RECOVER)
-            elif failed & {"bash", "edit", "create"}:  # it could not even start
-                self._unmended = Tier.CHANGING
-            if self._failures > MOST_RECOVERIES:
-                raise TurnStopped(
-                    f"Gave up after {MOST_RECOVERIES} attempts to recover. See the output above.", "failed"
-                )
+            self._stop_if_refused()
+            self._recover_or_give_up()
         return await proceed()
 
     async def screen_call(self, call: ToolCall, action: Action) -> None:
@@ -144,30 +131,48 @@ class Errand(Feature):
             self._unmended = max(tier, unmended or tier)
             return output
         # A look at what went wrong does not mend a change that failed.
-        self._unmended = None if tier or ticked or not unmended else unmended
+        only_looked = not tier and not ticked
+        self._unmended = unmended if only_looked and unmended else None
         self._turned_down = False
         return output
 
     async def after_turn(self, outcome: Outcome) -> None:
         if not self.active or not self._began:
             return
-        plan = self.agent.feature(Plans).current
-        only_shows = self.agent.settings.dry_run or self.agent.gate.mode == "plan"
-        stop = self._why_not_done(plan) if outcome == "finished" and not only_shows else None
+        plan = self._plans.current
+        stop = self._why_not_done(plan) if outcome == "finished" and not self._only_shows else None
         ending = ENDINGS.get(stop.outcome if stop else outcome, "Stopped after")
         title = f"{ending} {time.monotonic() - self._began:.1f} s: {count(len(self._ran), 'step')} ran"
-        if plan and not only_shows and (left := sum(task.state in OPEN for task in plan.tasks)):
+        if plan and not self._only_shows and (left := sum(task.state in OPEN for task in plan.tasks)):
             title += f", {count(left, 'task')} not ticked"
-        self.agent.emit(Shown(title + " (dry run)" * self.agent.settings.dry_run, columns(self._ran), aside=True))
+        if self.agent.settings.dry_run:
+            title += " (dry run)"
+        self.agent.emit(Shown(title, columns(self._ran), aside=True))
         if stop:
             raise stop
 
     def halted(self) -> bool:
         """Whether a step of the latest reply has failed or was refused. Those after it counted on its success."""
         results = self._latest_results()
-        plan_refused = self.agent.feature(Plans).waiting and any(each.status == "denied" for each in results)
+        plan_refused = self._plans.waiting and any(each.status == "denied" for each in results)
         failed = any(each.status == "error" and each.name not in NOT_STEPS for each in results)
         return plan_refused or failed or bool(self._refusals())
+
+    def _stop_if_refused(self) -> None:
+        for refusal in self._refusals():
+            if not refusal.startswith(WITH_A_REASON):
+                why = "" if refusal.startswith("The user") else f" {refusal}"
+                raise TurnStopped(f"A step was refused, so the errand stops here.{why}", "refused")
+            self._turned_down = True
+
+    def _recover_or_give_up(self) -> None:
+        failed = {each.name for each in self._latest_results() if each.status == "error"}
+        if self._unmended is not None and failed.difference(NOT_STEPS):
+            self.agent.remind(RECOVER)
+        elif failed & {"bash", "edit", "create"}:  # it could not even start
+            self._unmended = Tier.CHANGING
+        if self._failures > MOST_RECOVERIES:
+            raise TurnStopped(f"Gave up after {MOST_RECOVERIES} attempts to recover. See the output above.", "failed")
 
     def _why_not_done(self, plan: Plan | None) -> TurnStopped | None:
         states = {task.state for task in plan.tasks} if plan else set()
@@ -186,7 +191,7 @@ class Errand(Feature):
         return (await self.agent.gate.assess(replace(action, tier=Tier.READ_ONLY) if action.command else action)).tier
 
     def _lacks_plan(self) -> bool:
-        plans = self.agent.feature(Plans)
+        plans = self._plans
         if self.agent.gate.mode == "plan" or not plans.needs_approval():
             return False
         return plans.current is None or plans.waiting or (plans.current.status == "completed" and not self._ran)
@@ -199,10 +204,10 @@ class Errand(Feature):
         self._numbers = {each.id: number for number, each in enumerate(calls, 1)}
         tasks = tuple(Task(one_line(self.agent.redactor.keys(_subject(each)), 200)) for each in calls)
         goal = one_line(self.agent.conversation.prompts[-1], 200)
-        await self.agent.feature(Plans).propose(Plan(goal, tasks=tasks), ToolCall(call.id, "plan", {}))
+        await self._plans.propose(Plan(goal, tasks=tasks), ToolCall(call.id, "plan", {}))
 
     def _refusals(self) -> list[str]:
-        if self.agent.settings.dry_run or self.agent.gate.mode == "plan" or self.agent.feature(Plans).waiting:
+        if self._only_shows or self._plans.waiting:
             return []
         denied = (each for each in self._latest_results() if each.status == "denied" and each.name not in NOT_STEPS)
         return [each.text for each in denied if each.text != SKIPPED]
@@ -213,7 +218,7 @@ class Errand(Feature):
         return [each for each in since if isinstance(each, ToolResult)]
 
     def _tick(self, call: ToolCall, *, failed: bool) -> bool:
-        plans, number = self.agent.feature(Plans), str(self._numbers.get(call.id, call.args.get("task")))
+        plans, number = self._plans, str(self._numbers.get(call.id, call.args.get("task")))
         tasks = len(plans.current.tasks) if plans.current and not plans.waiting else 0
         if known := number.isdecimal() and 0 < int(number) <= tasks:
             plans.mark(int(number), "failed" if failed else "done")
@@ -222,16 +227,3 @@ class Errand(Feature):
 
 def _subject(call: ToolCall) -> str:
     return str(call.args.get("command") or f"{call.name} {next(iter(call.args.values()), '')}")
-
-
-def _rating(args: RatedCommand, judged: Tier) -> str:
-    """What the model says of its command. Its risk is never shown lower than the policy's."""
-    risk = "high" if judged >= Tier.DANGEROUS else args.risk or "unrated"
-    reversible = {True: "yes", False: "no", None: "unknown"}[args.reversible]
-    confidence = "unknown"
-    if args.confidence is not None:
-        share = min(1, max(0, args.confidence / 100 if args.confidence > 1 else args.confidence))
-        confidence = f"{share:.0%}" + " (low: check the command)" * (share < LOW_CONFIDENCE)
-    return (
-        f"{one_line(args.explanation, 400)}\nRisk: {risk}. Reversible: {reversible}. Confidence: {confidence}.".strip()
-    )

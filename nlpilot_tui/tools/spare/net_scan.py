@@ -33,7 +33,9 @@ async def net_scan(context: ToolContext, args: Scan, call: ToolCall) -> Action:
     target, ports = checked_target(args.target), str(args.ports).replace(", ", ",")
     if ports and not (PORTS.fullmatch(ports) and max(map(int, re.split("[,-]", ports))) < 65536):
         raise ToolError(f"{ports!r} is not a list of ports. Write it like 22,80,8000-8100.")
-    options = [*["-p", ports] * bool(ports), *["-sV"] * args.versions]
+    options = ["-p", ports] if ports else []
+    if args.versions:
+        options.append("-sV")
     argv = connect = nmap_argv(target, "-sT", *options)
     if args.scan == "syn" and is_root():
         argv = nmap_argv(target, "-sS", *options)
@@ -49,6 +51,7 @@ async def net_scan(context: ToolContext, args: Scan, call: ToolCall) -> Action:
             if not output.exit_code:
                 return replace(output, kind="content")
         output = await run_command(context, call, grant, connect, shlex.join(connect), SECONDS)
-        return replace(output, kind="content", text=output.text + f"\n{NOT_ELEVATED}" * (args.scan == "syn"))
+        text = f"{output.text}\n{NOT_ELEVATED}" if args.scan == "syn" else output.text
+        return replace(output, kind="content", text=text)
 
     return Action(command, run, command=command, tier=Tier.CHANGING, reason=REASON)

@@ -40,8 +40,11 @@ async def web_fetch(_context: ToolContext, args: Fetch, _call: ToolCall) -> Acti
         text = await report.describe(page, raw=args.raw, details=args.details, redact=args.redact)
         return Output(text, failed=page.hops[-1].status >= 400, kind="content")
 
-    reasons = [f"A {method} request can change things on the server."] * (method not in READING)
-    reasons += ["The model would see cookies and credentials."] * (not args.redact)
+    reasons = []
+    if method not in READING:
+        reasons.append(f"A {method} request can change things on the server.")
+    if not args.redact:
+        reasons.append("The model would see cookies and credentials.")
     sent = [*(f"{name}: {value}" for name, value in args.headers.items()), args.body]
     return Action(
         str(url) if method == "GET" else f"{method} {url}",

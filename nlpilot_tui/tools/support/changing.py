@@ -1,14 +1,14 @@
 """What `edit` and `create` share: propose new content, then write what was granted."""
 
-import asyncio
 import os
 from collections.abc import Callable
 from pathlib import Path
 
 from nlpilot_tui.core.errors import ToolError
+from nlpilot_tui.core.threads import in_thread_if
 from nlpilot_tui.core.tool import Action, FileChange, Grant, Output
 from nlpilot_tui.tools.base import ToolContext
-from nlpilot_tui.tools.support.reading import buffered, note_seen, unseen_lines
+from nlpilot_tui.tools.support.reading import buffered, note_seen, seen_whole
 from nlpilot_tui.workspace import diff
 from nlpilot_tui.workspace.files import as_utf8, encoded_like, open_regular, write_file
 from nlpilot_tui.workspace.workspace import Workspace
@@ -26,14 +26,12 @@ async def change_action(context: ToolContext, path: Path, propose: Proposal) -> 
         before, _ = await _current(workspace, path)
         large = len(before or b"") > QUICK_BYTES
         text = before and as_utf8(before)
-        after, summary = await asyncio.to_thread(propose, text) if large else propose(text)
+        after, summary = await in_thread_if(large, propose, text)
         after = encoded_like(before or b"", after)
         if before is not None and path.exists() and not os.access(path, os.W_OK):
             raise ToolError(f"{name} is read-only.")
     except (ToolError, OSError) as error:
-        # The message may quote the file, so it has to pass the gate as a read.
-        failure = Output(str(error), failed=True)
-        return Action(name, lambda _: asyncio.sleep(0, failure), reads=(path,))
+        return _failure(name, path, str(error))
 
     async def run(grant: Grant) -> Output:
         granted = grant.change.after if grant.change else after
@@ -50,10 +48,9 @@ async def change_action(context: ToolContext, path: Path, propose: Proposal) -> 
                 write_file(path, granted)
         except OSError as error:
             raise ToolError(f"{name} could not be written ({error.strerror or error}). It is as it was.") from error
-        if granted == after and not unseen_lines(context, path, text or b""):
+        if granted == after and seen_whole(context, path, text or b""):
             note_seen(context, path, as_utf8(granted))
-        shown = await asyncio.to_thread(diff.unified, before, granted, name) if large else None
-        return Output(summary, diff=shown or diff.unified(before, granted, name))
+        return Output(summary, diff=await in_thread_if(large, diff.unified, before, granted, name))
 
     return Action(name, run, reads=() if before is None else (path,), change=FileChange(path, before, after))
 
@@ -63,6 +60,15 @@ def encoded(text: str) -> bytes:
         return text.encode(errors="surrogateescape")
     except UnicodeEncodeError as error:
         raise ToolError("The text holds half of a surrogate pair, which no file can store.") from error
+
+
+def _failure(name: str, path: Path, message: str) -> Action:
+    """The message may quote the file, so it has to pass the gate as a read."""
+
+    async def run(_: Grant) -> Output:
+        return Output(message, failed=True)
+
+    return Action(name, run, reads=(path,))
 
 
 async def _current(workspace: Workspace, path: Path) -> tuple[bytes | None, bool]:

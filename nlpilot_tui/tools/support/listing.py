@@ -30,7 +30,8 @@ async def tree(context: ToolContext, folder: Path, depth: int | None = None, glo
     text = "\n".join(prefix + line for line in lines)
     if len(text) > limit:
         text = text[: limit - 100].rpartition("\n")[0]
-        text += f"\n[… {len(lines) - text.count(chr(10)) - 1:,} more. Narrow the path or glob.]"
+        left_out = len(lines) - len(text.split("\n"))
+        text += f"\n[… {left_out:,} more. Narrow the path or glob.]"
     if glob and len(lines) < len(names):
         text += f"\n[{len(names) - len(lines):,} more lie deeper than depth {depth}.]"
     if not complete:

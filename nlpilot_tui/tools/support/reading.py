@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from nlpilot_tui.core.errors import ToolError
-from nlpilot_tui.tools.base import ToolContext
+from nlpilot_tui.tools.base import Seen, ToolContext
 from nlpilot_tui.workspace.workspace import Workspace
 
 
@@ -22,24 +22,26 @@ def not_found(workspace: Workspace, path: Path) -> ToolError:
     names = os.listdir(path.parent) if path.parent.is_dir() else []
     close = [path.with_name(name) for name in difflib.get_close_matches(path.name, names[:5000], 3, 0.7)]
     hint = " or ".join(workspace.display(each) for each in close if not workspace.secrets.covers(each))
-    return ToolError(f"{workspace.display(path)} does not exist.{f' Did you mean {hint}?' if hint else ''}")
+    problem = f"{workspace.display(path)} does not exist."
+    return ToolError(f"{problem} Did you mean {hint}?" if hint else problem)
 
 
 def line_count(content: bytes) -> int:
-    return content.count(b"\n") + (content[-1:] not in (b"", b"\n"))
+    newlines = content.count(b"\n")
+    return newlines + 1 if content and not content.endswith(b"\n") else newlines
 
 
-# `context.seen` holds the content's hash plus the number of lines at its end that are still unseen,
-# so that reading a file page by page adds up to having seen it.
+def lines_seen(context: ToolContext, path: Path, content: bytes) -> int:
+    """How many lines from the top the model has seen, as they are now."""
+    seen = context.seen.get(path)
+    return seen.lines if seen and seen.content_hash == hash(content) else 0
 
 
-def unseen_lines(context: ToolContext, path: Path, content: bytes) -> int:
-    total = line_count(content)
-    unseen = context.seen.get(path, hash(content) + total) - hash(content)
-    return unseen if 0 <= unseen <= total else total
+def seen_whole(context: ToolContext, path: Path, content: bytes) -> bool:
+    return lines_seen(context, path, content) >= line_count(content)
 
 
 def note_seen(context: ToolContext, path: Path, content: bytes, first: int = 1, last: int | None = None) -> None:
-    total, unseen = line_count(content), unseen_lines(context, path, content)
-    if first <= total - unseen + 1:
-        context.seen[path] = hash(content) + min(unseen, 0 if last is None else max(0, total - last))
+    known = lines_seen(context, path, content)
+    if first <= known + 1:
+        context.seen[path] = Seen(hash(content), line_count(content) if last is None else max(known, last))

@@ -7,60 +7,18 @@ from collections.abc import Callable, Sequence
 from nlpilot_tui.core.errors import ToolError
 from nlpilot_tui.core.messages import ToolCall
 from nlpilot_tui.core.text import one_line
+from nlpilot_tui.core.threads import in_thread_if
 from nlpilot_tui.core.tool import Grant, Output
 from nlpilot_tui.tools.base import ToolContext
+from nlpilot_tui.tools.support.live_output import LiveOutput
 from nlpilot_tui.workspace.askpass import Asker
 from nlpilot_tui.workspace.capture import Capture, plain
 from nlpilot_tui.workspace.groups import command_line
 from nlpilot_tui.workspace.process import Process
 
-TICK = 0.1  # seconds between live updates
-TICK_BYTES = 16_000
-PATIENCE = 10  # ticks that an unfinished line waits for its end
-SANDBOX_POLLS = 60  # the sandbox's own first process outlives the command by a moment
+QUICK_BYTES = 200_000  # less output than this is not worth a thread
+SANDBOX_POLLS = 60
 START_SECONDS = 0.3  # a background command that fails at once is reported as failed
-
-
-class LiveOutput:
-    """Passes output on in whole lines, so that neither a character, an escape nor a key is split in two."""
-
-    def __init__(self, show: Callable[[str], None]) -> None:
-        self._show = show
-        self._pending = bytearray()
-        self._skipped = False
-        self._waited = 0
-        self._timer: asyncio.TimerHandle | None = None
-        self._closed = False
-
-    def add(self, data: bytes) -> None:
-        if self._closed:
-            return
-        self._pending += data
-        if len(self._pending) > TICK_BYTES:
-            del self._pending[: self._pending.find(b"\n", -TICK_BYTES) + 1 or -TICK_BYTES]
-            self._skipped = True
-        self._timer = self._timer or asyncio.get_running_loop().call_later(TICK, self._tick)
-
-    def close(self) -> None:
-        self._closed = True
-        if self._timer:
-            self._timer.cancel()
-        self._send(len(self._pending))
-
-    def _tick(self) -> None:
-        self._timer = None
-        self._waited += 1
-        if self._waited > PATIENCE and b"\r" in self._pending:
-            self._pending += b"\n"  # each state of a progress bar that is shown gets a line
-        self._send(len(self._pending) if self._waited > PATIENCE else self._pending.rfind(b"\n") + 1)
-        if self._pending:
-            self.add(b"")
-
-    def _send(self, size: int) -> None:
-        if size:
-            self._show("[…]\n" * self._skipped + plain(bytes(self._pending[:size])))
-            del self._pending[:size]
-            self._waited, self._skipped = 0, False
 
 
 async def run_command(
@@ -90,7 +48,7 @@ async def run_command(
 
     async def text() -> str:
         data = output.data().rstrip(b"\n")
-        return hide(await asyncio.to_thread(plain, data) if len(data) > 200_000 else plain(data)).rstrip("\n")
+        return hide(await in_thread_if(len(data) > QUICK_BYTES, plain, data)).rstrip("\n")
 
     process = None
     try:
@@ -104,10 +62,8 @@ async def run_command(
             await process.end()
             note = f"[Timed out after {timeout:g} s and was ended. Raise timeout, or use background.]"
             return Output(_joined(await text(), note), failed=True, kind="log")
-        for _ in range(SANDBOX_POLLS if ended and grant.wrapper else 0):
-            if not process.survivors():
-                break
-            await asyncio.sleep(0.005)
+        if ended and grant.wrapper:
+            await _let_sandbox_end(process)
         said, code, note = await text(), process.code, ""
         if not ended:
             job = workspace.jobs.add(command, process, output, hide)
@@ -134,6 +90,14 @@ def _start(argv: list[str], receive: Callable[[bytes], None], context: ToolConte
         return Process(argv, receive, cwd=context.workspace.root, env=env)
     except (OSError, ValueError) as error:
         raise ToolError(f"The command could not be started: {error}.") from error
+
+
+async def _let_sandbox_end(process: Process) -> None:
+    """The sandbox's own first process outlives the command by a moment."""
+    for _ in range(SANDBOX_POLLS):
+        if not process.survivors():
+            return
+        await asyncio.sleep(0.005)
 
 
 def _joined(*parts: str) -> str:

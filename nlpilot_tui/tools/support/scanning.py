@@ -28,6 +28,10 @@ def checked_target(target: str) -> str:
 
 
 def nmap_argv(target: str, *options: str) -> list[str]:
-    # Without a ping or a reverse look-up, nothing but the named ports is touched, and a host that drops pings is seen.
-    alone = ["-Pn", "-n"] * ("/" not in target)
-    return ["nmap", *options, *alone, *["-6"] * (":" in target), target]
+    flags = list(options)
+    if "/" not in target:
+        # Without a ping or a reverse look-up, only the named ports are touched, and a host that drops pings is seen.
+        flags += ["-Pn", "-n"]
+    if ":" in target:
+        flags.append("-6")
+    return ["nmap", *flags, target]

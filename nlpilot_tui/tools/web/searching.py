@@ -8,13 +8,13 @@ from urllib.parse import parse_qs
 
 import httpx2
 import msgspec
-from bs4 import BeautifulSoup
 
 from nlpilot_tui.config.keys import SEARCH_VARIABLES, find_key
 from nlpilot_tui.core.certificates import trusted_context
 from nlpilot_tui.core.errors import ToolError
 from nlpilot_tui.core.messages import Frozen
 from nlpilot_tui.tools.web.fetching import HEADERS, read_body
+from nlpilot_tui.tools.web.markup import soup_of
 
 ENDPOINTS = {
     "duckduckgo": "https://html.duckduckgo.com/html/",
@@ -23,6 +23,7 @@ ENDPOINTS = {
 }
 SECONDS = 15
 MOST_BYTES = 2_000_000
+MOST_ON_PAGE = 50
 
 
 class Hit(Frozen, frozen=True):
@@ -93,7 +94,7 @@ def _unmarked(text: str | None) -> str:
 
 
 def _from_page(body: bytes) -> Iterator[Hit]:
-    for result in BeautifulSoup(body.decode(errors="replace"), "html.parser").select(".result:not(.result--ad)"):
+    for result in soup_of(body.decode(errors="replace")).select(".result:not(.result--ad)", limit=MOST_ON_PAGE):
         link, snippet = result.select_one(".result__title a[href]"), result.select_one(".result__snippet")
         if link:
             target = str(link["href"])

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import hashlib
-import itertools
 import os
 from pathlib import Path
 
@@ -13,20 +12,9 @@ from nlpilot_tui import __version__
 from nlpilot_tui.config import paths
 from nlpilot_tui.config.files import write_atomically
 from nlpilot_tui.core.errors import ConfigError
+from nlpilot_tui.workspace.terrain.sources import SOURCES, git_folder, names_in
 
 FORMAT_VERSION = 1
-MOST_ENTRIES = 2000
-COMPOSE_FILES = ("compose.yaml", "compose.yml", "docker-compose.yml", "docker-compose.yaml")
-VARIABLE_FILES = (".env.example", ".env.sample", ".env.template")
-MAKEFILES = ("GNUmakefile", "Makefile", "makefile")
-JUSTFILES = ("justfile", "Justfile")
-GRADLE_FILES = ("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
-PYTHON_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "requirements-dev.txt", "Pipfile")
-# The files whose content counts. Of the others, only the name does.
-SOURCES = (
-    *("package.json", "go.mod", "Cargo.toml", "pom.xml", "Dockerfile", ".nlpilotignore", ".github/workflows"),
-    *(COMPOSE_FILES + VARIABLE_FILES + MAKEFILES + JUSTFILES + GRADLE_FILES + PYTHON_FILES),
-)
 
 
 class Cached(msgspec.Struct, frozen=True):
@@ -49,27 +37,6 @@ def forget_terrain(root: Path) -> None:
     _cache_file(root).unlink(missing_ok=True)
 
 
-def names_in(folder: Path) -> list[str]:
-    with contextlib.suppress(OSError), os.scandir(folder) as entries:
-        return sorted(entry.name for entry in itertools.islice(entries, MOST_ENTRIES))
-    return []
-
-
-def git_folder(root: Path) -> Path | None:
-    """Where the repository's HEAD is. In a worktree or a submodule, `.git` is a file that points there."""
-    found = next(filter(os.path.exists, (folder / ".git" for folder in (root, *root.parents))), None)
-    if found and os.path.isfile(found):
-        return found.parent / first_line(found).removeprefix("gitdir: ")
-    return found
-
-
-def first_line(path: Path) -> str:
-    if os.path.isfile(path):
-        with contextlib.suppress(OSError), open(path, encoding="utf-8", errors="replace") as file:
-            return file.readline(1000).strip()
-    return ""
-
-
 def _renewed(root: Path, stamp: str) -> str:
     from nlpilot_tui.workspace.terrain.survey import survey
 
@@ -82,7 +49,10 @@ def _renewed(root: Path, stamp: str) -> str:
 def _stamp(root: Path) -> str:
     git = git_folder(root)
     facts: list[object] = [__version__, names_in(root)]
-    for path in [*(f"{root}/{name}" for name in SOURCES), *([f"{git}/HEAD", f"{git}/logs/HEAD"] if git else [])]:
+    watched = [f"{root}/{name}" for name in SOURCES]
+    if git:
+        watched += [f"{git}/HEAD", f"{git}/logs/HEAD"]
+    for path in watched:
         with contextlib.suppress(OSError, ValueError):
             found = os.stat(path)
             facts.append((path, found.st_mtime_ns, found.st_ctime_ns, found.st_size))

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import tomllib
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -10,8 +9,9 @@ from typing import Any
 
 from nlpilot_tui.config.files import read_text
 from nlpilot_tui.core.errors import ConfigError
+from nlpilot_tui.core.toml import parse_toml
 from nlpilot_tui.workspace.secrets import SecretFiles
-from nlpilot_tui.workspace.terrain.profile import names_in
+from nlpilot_tui.workspace.terrain.sources import names_in
 
 MOST_BYTES = 300_000
 
@@ -42,7 +42,7 @@ class Project:
         return _parsed(json.loads, self.text(name))
 
     def toml(self, name: str) -> dict[str, Any]:
-        return _parsed(tomllib.loads, self.text(name))
+        return _parsed(parse_toml, self.text(name))
 
     def yaml(self, name: str) -> dict[str, Any]:
         import yaml

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from nlpilot_tui.workspace.terrain.profile import GRADLE_FILES, PYTHON_FILES
 from nlpilot_tui.workspace.terrain.project import Project, items, table
+from nlpilot_tui.workspace.terrain.sources import GRADLE_FILES, PYTHON_FILES
 
 # The frameworks and tools that change how one builds, runs or tests a project.
 NOTABLE = {
@@ -18,6 +18,11 @@ NOTABLE = {
 }
 PYTHON_LOCKS = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile": "pipenv", "pixi.toml": "pixi"}
 NODE_LOCKS = {"pnpm-lock.yaml": "pnpm", "yarn.lock": "yarn", "bun.lock": "bun", "bun.lockb": "bun"}
+JVM_BUILDS = (
+    {"mvnw": "./mvnw", "pom.xml": "maven"},
+    {"gradlew": "./gradlew", **dict.fromkeys(GRADLE_FILES, "gradle")},
+    {"build.sbt": "sbt"},
+)
 
 
 def python(project: Project) -> None:
@@ -32,10 +37,8 @@ def python(project: Project) -> None:
     used = [found[1] for each in required if (found := re.match(r"\s*([\w.-]+)", str(each)))]
     used += [*tools, *table(poetry, "dependencies"), *table(poetry, "group", "dev", "dependencies")]
     _stack(project, "Python", about.get("requires-python"), used)
-    managers = [name for lock, name in PYTHON_LOCKS.items() if project.has(lock)]
-    project.add(
-        "Package manager", (managers or [name for name in ("poetry", "pdm", "uv") if name in tools] or ["pip"])[:1]
-    )
+    configured = next((name for name in ("poetry", "pdm", "uv") if name in tools), "pip")
+    project.add("Package manager", [_manager(project, PYTHON_LOCKS) or configured])
     project.add("Name", [about.get("name") or poetry.get("name")])
     project.add("Scripts", [*table(about, "scripts"), *table(poetry, "scripts"), *table(tools, "pdm", "scripts")])
 
@@ -45,11 +48,11 @@ def node(project: Project) -> None:
         return
     data = project.json("package.json")
     used = [*table(data, "dependencies"), *table(data, "devDependencies")]
-    _stack(project, "Node", table(data, "engines").get("node"), used + ["typescript"] * project.has("tsconfig.json"))
-    declared = re.findall(r"^(npm|pnpm|yarn|bun)@", str(data.get("packageManager")))
-    project.add(
-        "Package manager", [*declared, *(name for lock, name in NODE_LOCKS.items() if project.has(lock)), "npm"][:1]
-    )
+    if project.has("tsconfig.json"):
+        used.append("typescript")
+    _stack(project, "Node", table(data, "engines").get("node"), used)
+    declared = re.match(r"(npm|pnpm|yarn|bun)@", str(data.get("packageManager")))
+    project.add("Package manager", [declared[1] if declared else _manager(project, NODE_LOCKS) or "npm"])
     project.add("Name", [data.get("name")])
     project.add("Scripts", table(data, "scripts"))
     project.add("Modules", items(data.get("workspaces")) or items(table(data, "workspaces").get("packages")))
@@ -78,9 +81,8 @@ def rust(project: Project) -> None:
 
 
 def jvm(project: Project) -> None:
-    tools = {"mvnw": "./mvnw", "pom.xml": "maven"}, {"gradlew": "./gradlew", **dict.fromkeys(GRADLE_FILES, "gradle")}
-    managers = [name for tool in tools for name in [name for file, name in tool.items() if project.has(file)][:1]]
-    if not (managers := managers + ["sbt"] * project.has("build.sbt")):
+    managers = [name for build in JVM_BUILDS if (name := _manager(project, build))]
+    if not managers:
         return
     text = project.text("pom.xml", *GRADLE_FILES)
     language = "Scala" if "sbt" in managers else "Kotlin" if re.search(r'jetbrains\.kotlin|kotlin\("', text) else "Java"
@@ -94,12 +96,16 @@ def jvm(project: Project) -> None:
     project.add("Modules", re.findall(r"<module>([\w./-]+)<", text) + re.findall(r"""["']:?([\w:.-]+)["']""", includes))
 
 
+def _manager(project: Project, by_file: dict[str, str]) -> str | None:
+    return next((name for file, name in by_file.items() if project.has(file)), None)
+
+
 def _stack(project: Project, stack: str, version: object, used: Iterable[str], language: str = "") -> None:
     names = {name.lower() for name in used}
-    short = (
-        version.replace(" ", "") if isinstance(version, str) and re.fullmatch(r"[\d.<>=~^, x]{1,16}", version) else ""
-    )
-    project.add("Stack", [f"{language or stack} {short}".strip()])
+    title = language or stack
+    if isinstance(version, str) and re.fullmatch(r"[\d.<>=~^, x]{1,16}", version):
+        title += " " + version.replace(" ", "")
+    project.add("Stack", [title.strip()])
     project.add("Uses", [name for name in NOTABLE[stack].split() if name in names])
 
 

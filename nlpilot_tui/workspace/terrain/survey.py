@@ -7,7 +7,8 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from nlpilot_tui.workspace.terrain import profile
+from nlpilot_tui.workspace.programs import find_program
+from nlpilot_tui.workspace.terrain import sources
 from nlpilot_tui.workspace.terrain.project import Project, items, table
 from nlpilot_tui.workspace.terrain.stacks import STACKS
 
@@ -17,7 +18,7 @@ ORDER = (
     *("Name", "Stack", "Uses", "Package manager", "Scripts", "Make targets", "Just recipes", "Modules", "Services"),
     *("Docker base", "CI", "Variables", "Branch", "Commit style", "Folders", "Files"),
 )
-OUR_WORDS = ("Stack", "Package manager", "Commit style")
+OUR_WORDS = ("Stack", "Package manager", "Commit style")  # written here, not copied from the project
 NAME = re.compile(r"(?!.*:.*@)[\w@.:/+*-]{1,60}")  # not user:password@host
 # Values that go on over several lines, any of which could pass for a name. One that never ends takes the rest.
 BLOCKS = re.compile(
@@ -26,6 +27,8 @@ BLOCKS = re.compile(
     re.MULTILINE | re.DOTALL,
 )
 MAKE_RULE = re.compile(r"^(?!(?:ifn?(?:eq|def)|export|include|vpath) )([A-Za-z][\w -]{0,200}):(?!:?=)", re.MULTILINE)
+JUST_RECIPE = re.compile(r"^@?([A-Za-z][\w-]*+)[^:\n]*:(?!=)", re.MULTILINE)
+DOCKER_BASE = re.compile(r"^FROM +(?:--\S+ +)?(\S{1,200}?)(?:@sha256:\w+)?(?!\S)", re.MULTILINE | re.IGNORECASE)
 OTHER_CI = {".gitlab-ci.yml": "gitlab", ".circleci": "circleci", "Jenkinsfile": "jenkins", ".travis.yml": "travis"}
 OTHER_CI |= {"azure-pipelines.yml": "azure-pipelines"}
 GENERATED = re.compile(r"\..*|node_modules|__pycache__|venv|target|dist|build|out|coverage|htmlcov|.*\.egg-info")
@@ -48,7 +51,8 @@ def survey(root: Path) -> str:
 
     def line(label: str) -> str:
         more = len(found[label]) - shown[label]
-        return f"{label}: {', '.join(found[label][: shown[label]])}" + f" +{more}" * bool(more)
+        listed = ", ".join(found[label][: shown[label]])
+        return f"{label}: {listed} +{more}" if more else f"{label}: {listed}"
 
     while len((text := "\n".join(map(line, shown))).encode()) > MOST_BYTES:
         longest = max(shown, key=lambda label: (shown[label] > 1, len(line(label))))
@@ -59,34 +63,28 @@ def survey(root: Path) -> str:
 
 
 def _tasks(project: Project) -> None:
-    rules = MAKE_RULE.findall(_without_blocks(project, profile.MAKEFILES))
+    rules = MAKE_RULE.findall(_without_blocks(project, sources.MAKEFILES))
     project.add("Make targets", " ".join(rules).split())
-    recipes = re.findall(
-        r"^@?([A-Za-z][\w-]*+)[^:\n]*:(?!=)", _without_blocks(project, profile.JUSTFILES), re.MULTILINE
-    )
-    project.add("Just recipes", recipes)
+    project.add("Just recipes", JUST_RECIPE.findall(_without_blocks(project, sources.JUSTFILES)))
 
 
 def _services(project: Project) -> None:
-    for file in filter(project.has, profile.COMPOSE_FILES):
+    for file in filter(project.has, sources.COMPOSE_FILES):
         for name, service in table(project.yaml(file), "services").items():
             ports = [each for each in items(table(service).get("ports"))[:1] if isinstance(each, str)]
             published = re.findall(r"(?:^|:)(\d+):\d+(?:/\w+)?$", "".join(ports))
             project.add("Services", [":".join([str(name), *published])])
-    project.add(
-        "Docker base",
-        re.findall(r"(?im)^FROM +(?:--\S+ +)?(\S{1,200}?)(?:@sha256:\w+)?(?!\S)", project.text("Dockerfile"))[:1],
-    )
+    project.add("Docker base", DOCKER_BASE.findall(project.text("Dockerfile"))[:1])
 
 
 def _ci(project: Project) -> None:
-    workflows = profile.names_in(project.root / ".github/workflows")
+    workflows = sources.names_in(project.root / ".github/workflows")
     project.add("CI", [f"github/{name}" for name in workflows if name.endswith((".yml", ".yaml"))])
     project.add("CI", [name for file, name in OTHER_CI.items() if project.has(file)])
 
 
 def _variables(project: Project) -> None:
-    text = _without_blocks(project, profile.VARIABLE_FILES)
+    text = _without_blocks(project, sources.VARIABLE_FILES)
     names = re.findall(r"^(?:export )?([A-Za-z_]\w*+)[ \t]*=(?!=)", text, re.MULTILINE | re.ASCII)
     project.add("Variables", [name for name in names if name.isupper() or name.islower()])
 
@@ -96,11 +94,13 @@ def _without_blocks(project: Project, files: tuple[str, ...]) -> str:
 
 
 def _git(project: Project) -> None:
-    if (folder := profile.git_folder(project.root)) is None:
+    if (folder := sources.git_folder(project.root)) is None:
         return
-    project.add("Branch", re.findall(r"^ref: refs/heads/(?!\.invalid)(.*)", profile.first_line(folder / "HEAD")))
+    project.add("Branch", re.findall(r"^ref: refs/heads/(?!\.invalid)(.*)", sources.first_line(folder / "HEAD")))
+    if (git := find_program("git")) is None:
+        return
     # Checking a signature, or fetching what a partial clone lacks, would run programs that the repository names.
-    argv = ["git", "log", "-20", "--no-merges", "--no-show-signature", "--format=%<(80,trunc)%s"]
+    argv = [git, "log", "-20", "--no-merges", "--no-show-signature", "--format=%<(80,trunc)%s"]
     env = {**os.environ, "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": ""}
     with contextlib.suppress(OSError, subprocess.TimeoutExpired):
         log = subprocess.run(argv, cwd=project.root, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=2)
@@ -115,9 +115,10 @@ def _style(subjects: list[str]) -> str:
         "area: subject": re.compile(r"[\w./-]+: ").match,
         "plain, capitalised": lambda subject: subject[:1].isupper(),
     }
-    return next(
-        (name for name, fits in styles.items() if 2 * sum(map(bool, map(fits, subjects))) > len(subjects)), "plain"
-    )
+    for name, fits in styles.items():
+        if sum(1 for subject in subjects if fits(subject)) > len(subjects) / 2:
+            return name
+    return "plain"
 
 
 def _layout(project: Project) -> None:
@@ -125,5 +126,6 @@ def _layout(project: Project) -> None:
     for name in project.names:
         path = os.path.join(project.root, name)
         is_folder = os.path.isdir(path)
-        if (not GENERATED.fullmatch(name) if is_folder else KEY_FILE.fullmatch(name)) and not hidden(path, is_folder):
+        wanted = not GENERATED.fullmatch(name) if is_folder else KEY_FILE.fullmatch(name)
+        if wanted and not hidden(path, is_folder):
             project.add("Folders" if is_folder else "Files", [name])
