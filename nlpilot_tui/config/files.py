@@ -161,6 +161,9 @@ def _field(source: str) -> Any:
     if starts_below or words.startswith(_YAML_OPENERS):
         import yaml
 
+        text = "field: " + source.expandtabs(2)
         with contextlib.suppress(yaml.YAMLError, RecursionError, ValueError, OverflowError):  # the last two: bad \U
-            return yaml.load("field: " + source.expandtabs(2), yaml.BaseLoader)["field"]
+            # Aliases that repeat each other would make a few lines stand for gigabytes.
+            if not any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(text, yaml.BaseLoader)):
+                return yaml.load(text, yaml.BaseLoader)["field"]
     return re.sub(r" # .*", "", words)

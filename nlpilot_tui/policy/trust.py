@@ -29,6 +29,11 @@ def is_trusted(root: Path) -> bool:
     return bool(digest) and project_record(root).get("trusted") == digest
 
 
+def nothing_untrusted(root: Path) -> bool:
+    """Whether trusting it after the user's own edit would give no trust to what others wrote."""
+    return is_trusted(root) or not files_to_trust(root)
+
+
 def trust(root: Path, digest: str | None = None) -> None:
     update_project_record(root, lambda record: record.update(trusted=digest or _digest(root)))
 

@@ -155,3 +155,8 @@ def test_an_impossible_escape_in_front_matter_stays_text(saved, value):
 def test_an_endless_number_in_toml_names_the_file(saved):
     with pytest.raises(ConfigError, match="not valid TOML"):
         files.read_toml(saved("a = " + "9" * 5000))
+
+
+def test_a_field_with_yaml_aliases_is_plain_words(saved):
+    value = "[&a [x, x], &b [*a, *a], [*b, *b]]"
+    assert files.read_front_matter(saved(f"---\nname: {value}\n---\n"))[0] == {"name": value}
