@@ -229,7 +229,7 @@ def _file(project: bool) -> Path:
 def _change(path: Path, edit: Callable[[], None]) -> None:
     """The user's own edit keeps the trust that a project had, and gives none to what others wrote."""
     root = Path.cwd().resolve()
-    was_clean = path == _file(project=True) and (trust.is_trusted(root) or not trust.files_to_trust(root))
+    was_clean = path == _file(project=True) and trust.nothing_untrusted(root)
     edit()
     if was_clean:
         trust.trust(root)

@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from nlpilot_tui.config.examples import write_examples
-from nlpilot_tui.policy.trust import files_to_trust, is_trusted, trust
+from nlpilot_tui.policy.trust import nothing_untrusted, trust
 
 
 def initialise(root: Path) -> str:
     """Write the examples, and return a report. The hooks are trusted only if nothing else would be with them."""
-    settled = is_trusted(root) or not files_to_trust(root)
+    settled = nothing_untrusted(root)
     report = write_examples(root)
     if settled:
         trust(root)

@@ -1,6 +1,5 @@
 """Shorten a tool's output for the model, and keep the whole of it where it can be paged."""
 
-import asyncio
 import base64
 import hashlib
 from pathlib import Path
@@ -10,6 +9,7 @@ from nlpilot_tui.agent.context.condense import condense
 from nlpilot_tui.agent.tokens import CHARS_PER_TOKEN, chars_within
 from nlpilot_tui.config import paths
 from nlpilot_tui.core.messages import Image
+from nlpilot_tui.core.threads import in_thread_if
 from nlpilot_tui.core.tool import Output
 
 if TYPE_CHECKING:
@@ -20,9 +20,7 @@ OFF_THE_LOOP_CHARS = 100_000
 
 async def shorten(agent: "Agent", call_id: str, output: Output) -> tuple[str, str]:
     """The redacted text for the model and, if that is not all of it, the file that holds the rest."""
-    if len(output.text) > OFF_THE_LOOP_CHARS:
-        return await asyncio.to_thread(_shorten, agent, call_id, output)
-    return _shorten(agent, call_id, output)
+    return await in_thread_if(len(output.text) > OFF_THE_LOOP_CHARS, _shorten, agent, call_id, output)
 
 
 def outputs_folder(agent: "Agent") -> Path:

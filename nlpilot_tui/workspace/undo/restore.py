@@ -6,6 +6,7 @@ import os
 import secrets
 import shutil
 import stat
+import sys
 
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.workspace.undo.snapshot import CACHES
@@ -98,9 +99,10 @@ def _replace(path: bytes, content: bytes, mode: int) -> None:
         else:
             with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                 file.write(content)
-            with contextlib.suppress(OSError, AttributeError):  # only root may, and Windows has no owners
-                old = os.lstat(path)
-                os.chown(draft, old.st_uid, old.st_gid)
+            if sys.platform != "win32":
+                with contextlib.suppress(OSError):  # only root may
+                    old = os.lstat(path)
+                    os.chown(draft, old.st_uid, old.st_gid)
             os.chmod(draft, stat.S_IMODE(mode))
         os.replace(draft, path)
     finally:
