@@ -5,7 +5,6 @@ import json
 import os
 import re
 import stat
-import tomllib
 from collections.abc import Callable, Iterator, MutableMapping
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from typing import Any
 from nlpilot_tui.config import paths
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.messages import Json
+from nlpilot_tui.core.toml import parse_toml
 
 MOST_BYTES = 5_000_000
 LOCK_SECONDS = 10
@@ -34,7 +34,7 @@ def read_json(path: Path) -> Json:
 def read_toml(path: Path) -> Json:
     text = read_text(path)
     try:
-        return tomllib.loads(text)
+        return parse_toml(text)
     except (ValueError, RecursionError) as error:
         cause, _, place = str(error).partition(" (at ")
         line = re.match(r"line (\d+)", place)

@@ -21,7 +21,7 @@ from nlpilot_tui.policy.protected import why_protected
 from nlpilot_tui.policy.redaction import MARK, Redactor
 from nlpilot_tui.policy.rules import Request, Rule, allows, denying, parse_rule, parse_rules
 from nlpilot_tui.policy.saved import project_record, update_project_record
-from nlpilot_tui.policy.scanners import UNKNOWN, scan_targets
+from nlpilot_tui.policy.scanners import OUTSIDE_SCOPE, UNKNOWN, scan_targets
 from nlpilot_tui.policy.verdict import Verdict
 from nlpilot_tui.workspace import diff
 from nlpilot_tui.workspace.sandbox import Sandbox, sandbox_problem
@@ -141,7 +141,7 @@ class Gate:
             else:
                 request = _with_reason(request, "It runs outside the sandbox.")
         if unscoped := self._unscoped_targets(request):
-            request = _with_reason(request, f"It scans {', '.join(unscoped)}, outside your scope.", Tier.DANGEROUS)
+            request = _with_reason(request, f"It scans {', '.join(unscoped)}, {OUTSIDE_SCOPE}.", Tier.DANGEROUS)
             flag = f"nlpilot scope add --targets {'HOSTS' if UNKNOWN in unscoped else shlex.quote(','.join(unscoped))}"
             return await self._ask(call, request, grant, flag), "the user"
         if who := self._allowed_by(call, request, grant):

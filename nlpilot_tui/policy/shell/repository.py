@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nlpilot_tui.policy.shell.recursion import probe
 from nlpilot_tui.policy.shell.site import NotReadOnly, Site
+from nlpilot_tui.workspace.programs import find_program
 
 SWITCHED_OFF = {
     "core.fsmonitor": "false",
@@ -51,7 +52,9 @@ class Repository:
 
     def __init__(self, site: Site, *, submodules: bool) -> None:
         site.installed("git")
-        self.site = site
+        if not (git := find_program("git")):
+            raise NotReadOnly("Which files it reads could not be found out.")
+        self.site, self._git = site, git
         self.top = next((each for each in (Path(site.cwd), *Path(site.cwd).parents) if _is_top(each)), None)
         self._config = site.found.git_config
         self._config.update(SWITCHED_OFF)
@@ -61,7 +64,7 @@ class Repository:
             self._disarm_submodules(self.top)
 
     def ask(self, *arguments: str, stdin: str = "") -> list[str]:
-        return probe(self.site, ["git", *arguments], git_environment(self._config), stdin)
+        return probe(self.site, [self._git, *arguments], git_environment(self._config), stdin)
 
     def shows(self, names: Iterable[str]) -> None:
         self.site.listed(str(self.top or self.site.cwd), (name.strip("\n") for name in names))

@@ -3,7 +3,6 @@
 import base64
 import os
 import shlex
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,9 +11,10 @@ from pathlib import Path
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.messages import Image
 from nlpilot_tui.workspace.files import image_of
+from nlpilot_tui.workspace.programs import find_program
 
 PATIENCE = 5  # seconds
-_POWERSHELL = ["powershell.exe", "-NoProfile", "-STA", "-Command"]
+_POWERSHELL = ["powershell" if sys.platform == "win32" else "powershell.exe", "-NoProfile", "-STA", "-Command"]
 _WINDOWS_COPY = "[Console]::InputEncoding = [Text.Encoding]::UTF8; Set-Clipboard ([Console]::In.ReadToEnd())"
 _WINDOWS_IMAGE = (
     "$s = New-Object IO.MemoryStream; (Get-Clipboard -Format Image).Save($s, 'Png');"
@@ -66,16 +66,25 @@ def edit_text(text: str) -> str:
 
 
 def _clipboard() -> tuple[list[str], list[str]] | None:
-    usable = (row[1:] for row in CLIPBOARDS if (not row[0] or os.environ.get(row[0])) and shutil.which(row[1][0]))
-    return next(usable, None)
+    for variable, copy, paste in CLIPBOARDS:
+        if (not variable or os.environ.get(variable)) and find_program(copy[0]):
+            return copy, paste
+    return None
 
 
 def _run(argv: list[str], text: bytes | None = None) -> bytes:
+    if not (program := find_program(argv[0])):
+        return b""
     # A program that copies stays behind to serve the clipboard, and would hold a pipe open.
     output = subprocess.DEVNULL if text is not None else subprocess.PIPE
     try:
         done = subprocess.run(
-            argv, input=text or b"", stdout=output, stderr=subprocess.DEVNULL, timeout=PATIENCE, start_new_session=True
+            [program, *argv[1:]],
+            input=text or b"",
+            stdout=output,
+            stderr=subprocess.DEVNULL,
+            timeout=PATIENCE,
+            start_new_session=True,
         )
     except (OSError, subprocess.TimeoutExpired):
         return b""

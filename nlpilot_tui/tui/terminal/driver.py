@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import os
 import select
+import sys
 from collections.abc import Iterable
 
 from textual import constants
@@ -12,6 +13,8 @@ from textual.message import Message
 from textual.messages import ExitApp
 
 from nlpilot_tui.tui.terminal.decoding import Decoder, may_go_on
+
+assert sys.platform != "win32"
 
 STDOUT = 1
 BURST_SECONDS = 0.005  # no one types this fast
