@@ -1,7 +1,6 @@
 """A reply as it streams in: the same pieces for every protocol."""
 
 import json
-import math
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -11,6 +10,7 @@ from nlpilot_tui.core.messages import AssistantMessage, Json, Origin, Part, Stop
 
 CUT_OFF = "The output limit cut this call off, so it did not run. Send it again, in smaller pieces if it is long."
 REFUSED = "The provider stopped this reply, so the call did not run."
+LARGEST_COUNT = 2**40
 Kind = Literal["text", "thinking", "call"]
 
 
@@ -108,9 +108,9 @@ def field_of(value: object, *path: str) -> Any:
 
 
 def number(value: object, *path: str) -> int:
-    """A count or an index; 0 for anything else, NaN and infinity too."""
+    """A count or an index; 0 for anything else, such as NaN or an absurd size."""
     found = field_of(value, *path)
-    return int(found) if isinstance(found, int | float) and 0 < found < math.inf else 0
+    return int(found) if isinstance(found, int | float) and 0 < found < LARGEST_COUNT else 0
 
 
 def objects(value: object, *path: str) -> list[Json]:

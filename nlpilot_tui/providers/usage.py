@@ -1,9 +1,9 @@
 """Each protocol's token counts as a `Usage`. It needs no SDK, so the gateway reads them the same way."""
 
-import math
-
 from nlpilot_tui.core.messages import Json, Usage
 from nlpilot_tui.providers.draft import field_of, number, objects
+
+LARGEST_BILL = 1e6  # US dollars; more than this is a server's mistake
 
 
 def chat_usage(event: Json, before: Usage) -> Usage:
@@ -17,7 +17,7 @@ def chat_usage(event: Json, before: Usage) -> Usage:
         number(usage, "completion_tokens"),
         cached or number(usage, "prompt_cache_hit_tokens") or number(usage, "cached_tokens"),
         number(usage, "prompt_tokens_details", "cache_write_tokens"),
-        billed if isinstance(billed, float) and 0 < billed < math.inf else 0,
+        billed if isinstance(billed, float) and 0 < billed < LARGEST_BILL else 0,
     )
 
 

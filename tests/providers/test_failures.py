@@ -157,7 +157,7 @@ def test_an_absurd_refusal_is_still_explained():
     assert (error.kind, error.retry_after) == ("transient", None)
 
 
-@pytest.mark.parametrize("figure", ["NaN", "Infinity", "1e999", "-1"])
+@pytest.mark.parametrize("figure", ["NaN", "Infinity", "1e999", "1e30", "-1"])
 def test_an_impossible_count_or_cost_is_none(figure):
     event = json.loads(f'{{"usage": {{"prompt_tokens": 7, "completion_tokens": {figure}, "cost": {figure}}}}}')
     assert chat_usage(event, Usage()) == Usage(7)

@@ -53,7 +53,7 @@ class TooTangled(Exception):
 def parse(text: str) -> Script:
     """Of text that it cannot follow, it gives every command that could be in it. Raises `TooTangled`."""
     reader = _Reader(_CONTROLS.sub(" ", text).encode())
-    root = _tree(reader.source)
+    root = syntax_tree(reader.source)
     script = reader.script
     script.plain = not _CONTROLS.search(text)
     try:
@@ -68,7 +68,8 @@ def parse(text: str) -> Script:
     return script
 
 
-def _tree(source: bytes) -> Node:
+def syntax_tree(source: bytes) -> Node:
+    """Raises `TooTangled`."""
     deadline = time.thread_time() + PARSING_SECONDS
     try:
         # Only a source that is given as a function can be stopped.
