@@ -20,10 +20,10 @@ from nlpilot_tui.agent.agent import Agent
 from nlpilot_tui.core.messages import Json
 from nlpilot_tui.core.questions import Answer, Approval, Choice, Confirmation, Decision, Entry, Question
 from nlpilot_tui.core.text import one_line, revealed
+from nlpilot_tui.policy.scanners import OUTSIDE_SCOPE
 
 MOST_BUTTONS = 20
 NO_SECRETS = "A secret is never typed into the chat. Do this in a terminal; for a key, run `nlpilot login`."
-OUTSIDE_SCOPE = "outside your scope"  # in the gate's reason for asking
 NO_SCAN = "A scan outside the scope needs a typed yes, and this editor has no forms. `/scope add HOSTS` allows it."
 DECISIONS = {
     "once": Decision(True),
@@ -82,11 +82,11 @@ class Asker:
             card["title"] = f"Dangerous: {card['title']}"
             buttons = [_button("no", "Reject", "reject_once"), _button("once", "Yes, despite the risk", "allow_once")]
         else:
-            buttons = [_button("once", "Allow", "allow_once"), _button("no", "Reject", "reject_once")]
-            buttons[1:1] = (
-                _button(scope, f"Always allow {approval.always} in this {scope}", "allow_always")
-                for scope in (("session", "project") if approval.always else ())
-            )
+            buttons = [_button("once", "Allow", "allow_once")]
+            if approval.always:
+                for scope in ("session", "project"):
+                    buttons.append(_button(scope, f"Always allow {approval.always} in this {scope}", "allow_always"))
+            buttons.append(_button("no", "Reject", "reject_once"))
         if decision := DECISIONS.get(await self._request(card, buttons)):
             self._updates.change_card(card["toolCallId"], status="in_progress")
         return decision

@@ -8,9 +8,9 @@ from acp import RequestError
 from nlpilot_tui.acp.editor import Editor
 from nlpilot_tui.core.errors import ToolError
 from nlpilot_tui.workspace.files import is_binary, write_file
+from nlpilot_tui.workspace.restyling import BOM, in_style_of
 
 MOST_BYTES = 5_000_000
-BOM = "\ufeff"
 
 
 class EditorBuffers:
@@ -32,21 +32,23 @@ class EditorBuffers:
             return None
         if text != saved and _plain(text).rstrip("\n") == _plain(saved).rstrip("\n"):
             return None  # nothing is unsaved, and the disk has every byte
-        styled = _in_style_of(saved, text)
-        (self._stripped.discard if styled == text else self._stripped.add)(path)
+        styled = in_style_of(saved, text)
+        if styled == text:
+            self._stripped.discard(path)
+        else:
+            self._stripped.add(path)
         return styled
 
     async def write(self, path: Path, text: str) -> None:
         before = _on_disk(path)
         if self._editor.writes_files and path.is_relative_to(self._root):
+            content = _plain(text) if path in self._stripped else text
             try:
-                await self._request(
-                    "fs/write_text_file", path, content=_plain(text) if path in self._stripped else text
-                )
+                await self._request("fs/write_text_file", path, content=content)
             except (RequestError, ConnectionError) as error:
                 raise ToolError(f"The editor did not write {path.name}: {error}") from error
         # Some editors only change the buffer, but commands and undo work on the disk.
-        if _on_disk(path) == before != text.encode():
+        if _on_disk(path) == before and before != text.encode():
             write_file(path, text.encode())
 
     async def _request(self, method: str, path: Path, **more: str) -> Any:
@@ -61,7 +63,9 @@ def _on_disk(path: Path) -> bytes | None:
 def _saved_text(path: Path) -> str | None:
     """Empty for a file that is yet to be saved; None for one that an editor's text could not stand for."""
     try:
-        data = b"\0" if path.is_file() and path.stat().st_size > MOST_BYTES else _on_disk(path) or b""
+        if path.is_file() and path.stat().st_size > MOST_BYTES:
+            return None
+        data = _on_disk(path) or b""
         return None if is_binary(data) else data.decode()
     except (OSError, UnicodeDecodeError):
         return None
@@ -69,9 +73,3 @@ def _saved_text(path: Path) -> str | None:
 
 def _plain(text: str) -> str:
     return text.removeprefix(BOM).replace("\r\n", "\n")
-
-
-def _in_style_of(saved: str, text: str) -> str:
-    if "\r\n" not in text and saved.count("\r\n") * 2 > saved.count("\n"):
-        text = text.replace("\n", "\r\n")
-    return BOM + text if saved.startswith(BOM) and not text.startswith(BOM) else text

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from nlpilot_tui.acp.content import card_text
+from nlpilot_tui.acp.content import card_text, image_block
 from nlpilot_tui.core.messages import Json, ToolCall, ToolResult
 from nlpilot_tui.core.text import one_line, printable
 
@@ -35,13 +35,12 @@ def started(call: ToolCall, title: str, root: Path) -> Json:
 
 
 def finished(call: ToolCall, result: ToolResult, root: Path) -> Json:
-    images = [{"type": "image", "mimeType": each.media_type, "data": each.base64} for each in result.images]
     card: Json = {
         "status": "completed" if result.status == "ok" else "failed",
         "content": [
             *diffs(call, result.diff, root),
             card_text(printable(result.text)),
-            *({"type": "content", "content": image} for image in images),
+            *({"type": "content", "content": image_block(image)} for image in result.images),
         ],
         "rawOutput": {"output": result.text, "status": result.status, "exitCode": result.exit_code},
     }

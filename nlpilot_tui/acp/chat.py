@@ -51,10 +51,10 @@ class Chat:
         self._early: list[events.Event] = []  # from before the editor could be told
         self._asking: dict[int, asyncio.Task[None]] = {}
         self._one_prompt = asyncio.Lock()
-        self._cancels = 0
-        self._trust_open = False
-        self._chosen: dict[str, object] = {}
-        self._told: dict[str, Any] = {}
+        self._cancels = 0  # a prompt is cancelled if this grows while it waits or runs
+        self._trust_open = False  # the question of trust has yet to be put
+        self._chosen: dict[str, object] = {}  # the options that the editor has set
+        self._told: dict[str, Any] = {}  # what the editor last heard, by topic
         self._last_stop = ""
 
     async def open(self, *, replay: bool = False) -> None:

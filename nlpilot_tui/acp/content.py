@@ -2,11 +2,15 @@
 
 import re
 
-from nlpilot_tui.core.messages import Json
+from nlpilot_tui.core.messages import Image, Json
 
 
 def text_block(text: str) -> Json:
     return {"type": "text", "text": text}
+
+
+def image_block(image: Image) -> Json:
+    return {"type": "image", "mimeType": image.media_type, "data": image.base64}
 
 
 def card_text(text: str) -> Json:

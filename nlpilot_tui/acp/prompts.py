@@ -1,7 +1,6 @@
 """Make one message of a prompt's text, files, resources and images."""
 
 import base64
-import contextlib
 import os
 import re
 from collections.abc import Sequence
@@ -63,35 +62,41 @@ def message_of(blocks: Sequence[object], session: Session) -> UserMessage:
 
 def _command(blocks: Sequence[object], session: Session) -> Command | None:
     text = blocks[0].text if blocks and isinstance(blocks[0], schema.TextContentBlock) else ""
-    name = typed[1].lower() if (typed := SLASH_COMMAND.fullmatch(text.strip())) else None
-    return (
-        next((each for each in session.commands() if name in (each.name.lower(), *each.aliases)), None)
-        if name
-        else None
-    )
+    if not (typed := SLASH_COMMAND.fullmatch(text.strip())):
+        return None
+    name = typed[1].lower()
+    return next((each for each in session.commands() if name in (each.name.lower(), *each.aliases)), None)
 
 
 def _path(uri: str) -> str:
-    with contextlib.suppress(ValueError):
+    """Empty for an address that is no file's."""
+    try:
         parts = urlsplit(uri)
-        return url2pathname(parts.path) if parts.scheme == "file" else uri if os.path.isabs(uri) else ""
-    return ""
+    except ValueError:
+        return ""
+    if parts.scheme == "file":
+        return url2pathname(parts.path)
+    return uri if os.path.isabs(uri) else ""
+
+
+def _file(uri: str, agent: Agent) -> tuple[str, str]:
+    """A file's name in the workspace, and the lines that were selected."""
+    return agent.workspace.display(agent.workspace.resolve(_path(uri))), urlsplit(uri).fragment
 
 
 def _name(uri: str, agent: Agent) -> str:
-    """A file's name in the workspace, with the lines that were selected; any other address as it is."""
-    if not (path := _path(uri)):
+    if not _path(uri):
         return uri
-    lines = urlsplit(uri).fragment
-    return agent.workspace.display(agent.workspace.resolve(path)) + (f"#{lines}" if lines else "")
+    name, lines = _file(uri, agent)
+    return f"{name}#{lines}" if lines else name
 
 
 def _link(uri: str, agent: Agent) -> str:
     """A link to a file becomes a mention, which attaches it by the same rules as in the terminal."""
-    if not (path := _path(uri)):
+    if not _path(uri):
         return uri
-    name, lines = agent.workspace.display(agent.workspace.resolve(path)), urlsplit(uri).fragment
-    return f'@"{name}"' + (f" ({lines})" if lines else "")
+    name, lines = _file(uri, agent)
+    return f'@"{name}" ({lines})' if lines else f'@"{name}"'
 
 
 def _embedded(

@@ -86,6 +86,8 @@ class Server:
 
         if cursor and not (cursor.isdecimal() and len(cursor) < 10):
             raise NlpilotError("That cursor did not come from session/list.")
+        if cwd and "\0" in cwd:
+            raise NlpilotError(f"{cwd!r} is not the path of a folder.")
         start = int(cursor or 0)
         found = await asyncio.to_thread(list_sessions, Path(cwd).resolve() if cwd else None, start + PAGE + 1)
         listed = [

@@ -2,18 +2,16 @@
 
 import asyncio
 import contextlib
-import signal
 import threading
-from types import FrameType
 from typing import Any, BinaryIO
 
 from nlpilot_tui.acp.server import Server
 from nlpilot_tui.acp.wire import Wire
 from nlpilot_tui.core.options import Options
-from nlpilot_tui.core.signals import ENDING_SIGNALS
+from nlpilot_tui.core.signals import on_ending_signals
 from nlpilot_tui.policy.fault_log import start_logging
 
-LAST_WORDS_SECONDS = 2
+CLOSING_SECONDS = 2  # for the last answers to be made, and again to be written
 CHUNK = 65536
 
 
@@ -35,26 +33,21 @@ async def serve_streams(options: Options, source: BinaryIO, output: BinaryIO, *s
         await asyncio.sleep(0)  # a prompt that has only just been read must begin, to be cancelled
         server.cancel_all()
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(wire.all_answered.wait(), LAST_WORDS_SECONDS)
+            await asyncio.wait_for(wire.all_answered.wait(), CLOSING_SECONDS)
         await server.close()
-        await asyncio.wait([wire.written], timeout=LAST_WORDS_SECONDS)
+        await asyncio.wait([wire.written], timeout=CLOSING_SECONDS)
 
 
 async def _serve_until_signalled(options: Options, source: BinaryIO, output: BinaryIO) -> int:
-    loop = asyncio.get_running_loop()
     # Not a cancel: editors send a signal just after closing stdin, which must not cut the cleaning up short.
-    signalled: asyncio.Future[int] = loop.create_future()
+    signalled: asyncio.Future[int] = asyncio.get_running_loop().create_future()
 
-    def on_signal(number: int, _: FrameType | None) -> None:
-        loop.call_soon_threadsafe(lambda: None if signalled.done() else signalled.set_result(number))
+    def on_signal(number: int) -> None:
+        if not signalled.done():
+            signalled.set_result(number)
 
-    for number in ENDING_SIGNALS:
-        signal.signal(number, on_signal)
-    try:
+    with on_ending_signals(on_signal):
         await serve_streams(options, source, output, signalled)
-    finally:
-        for number in ENDING_SIGNALS:
-            signal.signal(number, signal.SIG_DFL)
     return 128 + signalled.result() if signalled.done() else 0
 
 

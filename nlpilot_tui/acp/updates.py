@@ -7,12 +7,12 @@ from pathlib import Path
 import msgspec
 
 from nlpilot_tui.acp import cards
-from nlpilot_tui.acp.content import card_text, escaped, fenced, text_block
+from nlpilot_tui.acp.content import card_text, escaped, fenced, image_block, text_block
 from nlpilot_tui.agent.toolbox import unwrapped
 from nlpilot_tui.core import events
 from nlpilot_tui.core.history import NO_RESULT
 from nlpilot_tui.core.messages import AssistantMessage, Json, Text, Thinking, ToolCall, ToolResult, UserMessage
-from nlpilot_tui.core.plan import Plan
+from nlpilot_tui.core.plan import Plan, Task
 from nlpilot_tui.core.records import Record
 from nlpilot_tui.core.text import one_line, printable
 
@@ -86,7 +86,8 @@ class Updates:
         if text and self._shows_notices and not self.in_command:
             self._send({"sessionUpdate": "notice", "severity": level, "title": text})
         elif text:
-            self._say(f"\n\n{fenced(text) if chr(10) in text else '> ' + escaped(text)}\n\n")
+            quoted = fenced(text) if "\n" in text else f"> {escaped(text)}"
+            self._say(f"\n\n{quoted}\n\n")
 
     def card_of(self, call: ToolCall) -> Json:
         running = self._running.get(call.id)
@@ -118,24 +119,15 @@ class Updates:
         )
 
     def _plan(self, plan: Plan) -> None:
-        entries = [
-            {
-                "content": one_line(task.title, 300)
-                + (f" ({task.state})" if task.state in ("failed", "skipped") else ""),
-                "priority": "medium",
-                "status": PLAN_STATES.get(task.state, "completed"),
-            }
-            for task in (() if plan.status == "abandoned" else plan.tasks)
-        ]
-        self._send({"sessionUpdate": "plan", "entries": entries})
+        tasks = () if plan.status == "abandoned" else plan.tasks
+        self._send({"sessionUpdate": "plan", "entries": [_plan_entry(task) for task in tasks]})
 
     def _replay_prompt(self, message: UserMessage) -> None:
         attached = "".join(
             f"\n\nAttached: {each.name}" for each in message.attachments if each.name not in message.text
         )
-        images = [{"type": "image", "mimeType": each.media_type, "data": each.base64} for each in message.images]
         message_id = message.id or _new_id()
-        for block in (text_block(message.text + attached), *images):
+        for block in (text_block(message.text + attached), *map(image_block, message.images)):
             self._send({"sessionUpdate": "user_message_chunk", "messageId": message_id, "content": block})
 
     def _replay_reply(self, reply: AssistantMessage, results: dict[str, ToolResult]) -> None:
@@ -147,6 +139,13 @@ class Updates:
             result = results.get(call.id) or ToolResult(call.id, call.name, NO_RESULT, "cancelled")
             self.handle(events.ToolStarted(call, result.title))
             self.handle(events.ToolFinished(result))
+
+
+def _plan_entry(task: Task) -> Json:
+    title = one_line(task.title, 300)
+    if task.state in ("failed", "skipped"):
+        title += f" ({task.state})"
+    return {"content": title, "priority": "medium", "status": PLAN_STATES.get(task.state, "completed")}
 
 
 def _new_id() -> str:

@@ -20,7 +20,7 @@ from nlpilot_tui.core.text import columns, one_line
 from nlpilot_tui.mcp.secrets import target
 from nlpilot_tui.policy import trust
 from nlpilot_tui.policy.scanners import SCANNERS
-from nlpilot_tui.session.installation import find_installation
+from nlpilot_tui.session.update.installation import find_installation
 from nlpilot_tui.workspace import ripgrep
 from nlpilot_tui.workspace.packages import install_command
 from nlpilot_tui.workspace.process import shell_argv

@@ -161,13 +161,14 @@ def usage(month: datetime | None, as_json: bool, database: str | None) -> None:
     wanted = f"{month:%Y-%m}" if month else this_month()
     totals = store.totals(wanted)
     if as_json:
-        return say(msgspec.json.encode(totals).decode())
+        say(msgspec.json.encode(totals).decode())
+        return
     heads = ("Name", "Model", "Requests", "Estimated", "Input", "Cached", "Output", "Cost")
     rows = [
         (t.name, t.model, *map(str, (t.requests, t.estimated, t.input, t.cached, t.output)), _dollars(t.cost))
         for t in totals
     ]
-    return say(columns([heads, *rows]) if rows else f"Nothing was used in {wanted}.")
+    say(columns([heads, *rows]) if rows else f"Nothing was used in {wanted}.")
 
 
 def _store(database: str | None, *, create: bool = False) -> "Store":
@@ -187,4 +188,6 @@ def _day(seconds: float) -> str:
 
 def _dollars(amount: float) -> str:
     """A dash for nothing, since a model without a price is not free."""
-    return "-" if not amount else f"${amount:.4f}" if amount < 1 else f"${amount:.2f}"
+    if not amount:
+        return "-"
+    return f"${amount:.4f}" if amount < 1 else f"${amount:.2f}"

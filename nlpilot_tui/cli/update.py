@@ -4,7 +4,7 @@ import click
 
 from nlpilot_tui.cli.common import say, with_channel
 from nlpilot_tui.cli.flags import given_flags
-from nlpilot_tui.session import updates
+from nlpilot_tui.session.update import flows
 
 
 @click.command()
@@ -12,4 +12,4 @@ from nlpilot_tui.session import updates
 def update(check: bool) -> None:
     """Upgrade nlpilot from the git URL, folder or wheel file that it was installed from."""
     only_check = check or given_flags().get("dry_run", False)
-    say(with_channel(lambda channel: updates.update(channel.emit, only_check=only_check)))
+    say(with_channel(lambda channel: flows.update(channel.emit, only_check=only_check)))

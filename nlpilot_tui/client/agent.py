@@ -93,9 +93,9 @@ class AgentClient:
         try:
             response = await self.raw.prompt(prompt)
         except (AgentError, TypeError, ValueError) as error:  # the last two: blocks that are not JSON
-            return (
-                Result("cancelled") if self._closing and healthy else Result("error", str(error) or "The agent failed.")
-            )
+            if self._closing and healthy:
+                return Result("cancelled")
+            return Result("error", str(error) or "The agent failed.")
         if isinstance(reason := response.get("stopReason"), str):
             return Result(reason, response=response)
         return Result("error", "The agent ended the turn without a stop reason.", response)

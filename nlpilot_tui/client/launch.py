@@ -37,7 +37,10 @@ def with_defaults(options: StartOptions) -> StartOptions:
 
 
 def words_of(command: Command) -> list[str]:
-    return (shlex.split(command) if isinstance(command, str) else list(command or ())) or list(NLPILOT)
+    if isinstance(command, str):
+        # On Windows, a backslash is part of a path and escapes nothing.
+        command = shlex.split(command.replace("\\", "\\\\") if sys.platform == "win32" else command)
+    return list(command or NLPILOT)
 
 
 def takes_model_flag(words: Sequence[str]) -> bool:

@@ -72,15 +72,18 @@ class AgentProcess:
         self.lines = AgentLines(os.fdopen(writer, "wb"), on_junk, on_failure)
 
     @property
-    def last_words(self) -> str:
+    def stderr_note(self) -> str:
         text = printable(self._stderr).strip()
         return f" Its stderr ended with:\n{text}" if text else ""
 
     async def departure(self) -> str:
         """Wait until the agent can no longer be talked to, and say why."""
         while not await self._process.wait(POLL_SECONDS):
-            if self.lines.written.done() and not await self._process.wait(LEAVING_SECONDS):
-                return "The agent closed its input, so it was ended."
+            if self._process.stdout_open and not self.lines.written.done():
+                continue
+            if not await self._process.wait(LEAVING_SECONDS):
+                closed = "input" if self._process.stdout_open else "output"
+                return f"The agent closed its {closed}, so it was ended."
         self.lines.feed(b"\n")  # its last message may lack one
         return f"The agent exited with code {self._process.code}."
 

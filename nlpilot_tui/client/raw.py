@@ -98,7 +98,7 @@ class RawClient:
         self._process = AgentProcess([*self.command, *flags], self.cwd, env, on_stderr, self._junk, self._fail)
         self._connection = Connection(self._handle, self._process.lines)
         self._spawn(self._watch(self._process))
-        self._expect("start", patience, f"The agent did not start a session in {patience:g} s.")
+        self._set_deadline("start", patience, f"The agent did not start a session in {patience:g} s.")
         try:
             await self._open_session()
             if model and not flags:
@@ -108,7 +108,7 @@ class RawClient:
         except BaseException:
             await self.close()
             raise
-        self._arrived("start")
+        self._clear_deadline("start")
         self._emit("ready", self.session)
         return self
 
@@ -132,14 +132,14 @@ class RawClient:
         if not all(isinstance(each, dict) for each in blocks):
             raise TypeError("A prompt is text, or a list of content blocks.")
         self._prompts += 1
-        self._mind_silence(asyncio.get_running_loop().time())
+        self._watch_silence(asyncio.get_running_loop().time())
         try:
             return await self.request("session/prompt", {"sessionId": self.session_id, "prompt": blocks})
         finally:
             self._prompts -= 1
             if not self._prompts:
-                self._arrived("news")
-                self._arrived("cancel")
+                self._clear_deadline("silence")
+                self._clear_deadline("cancel")
                 self._withdraw_permissions()
 
     def cancel(self) -> None:
@@ -149,7 +149,9 @@ class RawClient:
             self._process.lines.post({"jsonrpc": "2.0", "method": "session/cancel", "params": params})
             self._withdraw_permissions()
             if "cancel" not in self._deadlines:
-                self._expect("cancel", CANCEL_SECONDS, f"The agent did not stop within {CANCEL_SECONDS} s of a cancel.")
+                self._set_deadline(
+                    "cancel", CANCEL_SECONDS, f"The agent did not stop within {CANCEL_SECONDS} s of a cancel."
+                )
 
     async def set_mode(self, mode: str) -> None:
         await self.request("session/set_mode", {"sessionId": self.session_id, "modeId": mode})
@@ -179,7 +181,7 @@ class RawClient:
             "clientCapabilities": {"session": {"notices": {}}},
         }
         self.agent = await self.request("initialize", hello)
-        self._arrived("hello")
+        self._clear_deadline("initialize")
         if (version := self.agent.get("protocolVersion")) != PROTOCOL_VERSION:
             raise AgentError(f"The agent speaks version {version} of ACP, and this client {PROTOCOL_VERSION}.")
         params = {"cwd": str(self.cwd), "mcpServers": list(self._options["mcp_servers"])}
@@ -197,11 +199,8 @@ class RawClient:
                 self._emit("session_update", params)
             case "session/request_permission", {"toolCall": dict(), "options": list()}:
                 option = await self._ask(params)
-                return {
-                    "outcome": {"outcome": "cancelled"}
-                    if option is None
-                    else {"outcome": "selected", "optionId": option}
-                }
+                outcome = {"outcome": "cancelled"} if option is None else {"outcome": "selected", "optionId": option}
+                return {"outcome": outcome}
             case _ if not is_notification:
                 known = method == "session/request_permission"
                 raise RequestError.invalid_params() if known else RequestError.method_not_found(method)
@@ -218,7 +217,7 @@ class RawClient:
             return await request.answered
         finally:
             self._permissions.remove(request)
-            self._mind_silence(loop.time())
+            self._watch_silence(loop.time())
 
     def _withdraw_permissions(self) -> None:
         for request in self._permissions:
@@ -249,30 +248,30 @@ class RawClient:
         problem = f"The agent printed something that is not ACP on stdout: {junk}."
         if self.agent:
             self._fail(problem)
-        elif "hello" not in self._deadlines and not self.failure:  # it may be a launcher's banner
-            self._expect("hello", BANNER_SECONDS, problem)
+        elif "initialize" not in self._deadlines and not self.failure:  # it may be a launcher's banner
+            self._set_deadline("initialize", BANNER_SECONDS, problem)
 
-    def _mind_silence(self, since: float) -> None:
+    def _watch_silence(self, since: float) -> None:
         """Silence does not count while the agent waits for an answer of ours."""
         if not (self._process and self._prompts and self._idle_timeout) or self._permissions or self.failure:
             return
         loop, since = asyncio.get_running_loop(), max(since, self._process.last_heard)
-        self._arrived("news")
+        self._clear_deadline("silence")
         if loop.time() - since >= self._idle_timeout:
             self._fail(f"The agent was silent for {self._idle_timeout:g} s, so it was ended. See idle_timeout.")
         else:
-            self._deadlines["news"] = loop.call_at(since + self._idle_timeout, self._mind_silence, since)
+            self._deadlines["silence"] = loop.call_at(since + self._idle_timeout, self._watch_silence, since)
 
-    def _expect(self, what: str, seconds: float, problem: str) -> None:
+    def _set_deadline(self, what: str, seconds: float, problem: str) -> None:
         self._deadlines[what] = asyncio.get_running_loop().call_later(seconds, self._fail, problem)
 
-    def _arrived(self, what: str) -> None:
+    def _clear_deadline(self, what: str) -> None:
         if deadline := self._deadlines.pop(what, None):
             deadline.cancel()
 
     def _fail(self, problem: str) -> None:
         if self._process and not self.failure:
-            self._end(AgentError(problem + self._process.last_words), politely=False)
+            self._end(AgentError(problem + self._process.stderr_note), politely=False)
             self._emit("error", self.failure)
 
     def _end(self, why: AgentError, *, politely: bool) -> None:
@@ -283,7 +282,7 @@ class RawClient:
 
         self.failure = why
         for what in list(self._deadlines):
-            self._arrived(what)
+            self._clear_deadline(what)
         if self._process:
             self._ending = asyncio.create_task(end(self._process))
 

@@ -44,6 +44,32 @@ class ToolUse:
     content: tuple[Json, ...] = ()  # text, images and diffs, as the agent sent them
     locations: tuple[Json, ...] = ()
 
+    @property
+    def finished(self) -> bool:
+        return self.status in ("completed", "failed")
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class ToolUses:
+    """A turn's tool calls as they once stood. All its snapshots share one log, so only the newest may be added to."""
+
+    _log: list[ToolUse] = field(default_factory=list)
+    _length: int = 0
+    _live: dict[str, ToolUse] = field(default_factory=dict)  # the states in between, of which the log keeps none
+
+    def read(self) -> tuple[ToolUse, ...]:
+        logged = {each.id: each for each in self._log[: self._length]}
+        return tuple((logged | self._live).values())
+
+    def plus(self, use: ToolUse, *, is_new: bool) -> "ToolUses":
+        if not is_new and not use.finished:
+            return ToolUses(self._log, self._length, {**self._live, use.id: use})
+        self._log.append(use)
+        return ToolUses(self._log, len(self._log), {key: each for key, each in self._live.items() if key != use.id})
+
+    def __repr__(self) -> str:
+        return repr(self.read())
+
 
 @dataclass(frozen=True)
 class Request:
@@ -83,7 +109,6 @@ class Snapshot:
     metadata: Any = None
     status: Status = "queued"
     current_output_kind: Literal["text", "thinking", "tool_use"] | None = None
-    tool_uses: tuple[ToolUse, ...] = ()
     open_requests: tuple[Request, ...] = ()
     plan: tuple[Json, ...] = ()
     usage: Json = field(default_factory=dict)
@@ -93,6 +118,7 @@ class Snapshot:
     result: Result | None = None
     _text: Prefix = field(default_factory=Prefix)
     _thinking: Prefix = field(default_factory=Prefix)
+    _tool_uses: ToolUses = field(default_factory=ToolUses)
     _message_start: int = field(default=0, repr=False)
 
     @property
@@ -109,8 +135,12 @@ class Snapshot:
         return self._text.read(self._message_start)
 
     @property
+    def tool_uses(self) -> tuple[ToolUse, ...]:
+        return self._tool_uses.read()
+
+    @property
     def tool_results(self) -> tuple[ToolUse, ...]:
-        return tuple(each for each in self.tool_uses if each.status in ("completed", "failed"))
+        return tuple(each for each in self.tool_uses if each.finished)
 
 
 @dataclass(frozen=True, slots=True)

@@ -74,7 +74,8 @@ class Progress:
         self.flush()
         for request in self.snapshot.open_requests:
             self.close_request(request, answered=False)
-        usage = self.snapshot.usage | (given if isinstance(given := result.response.get("usage"), dict) else {})
+        given = result.response.get("usage")
+        usage = self.snapshot.usage | given if isinstance(given, dict) else self.snapshot.usage
         status: Literal["error", "completed"] = "error" if result.error else "completed"
         self._publish(status, status=status, result=result, usage=usage, completed_at=datetime.now(UTC))
         self.final.set_result(self.snapshot)
@@ -104,13 +105,14 @@ class Progress:
             name: tuple(update[name]) for name in ("content", "locations") if isinstance(update.get(name), list)
         }
         self._tools[key] = use = replace(before or ToolUse(key), **changes)
-        state: Json = {"tool_uses": tuple(self._tools.values()), "current_output_kind": "tool_use"}
+        uses = self.snapshot._tool_uses.plus(use, is_new=before is None)
+        state: Json = {"_tool_uses": uses, "current_output_kind": "tool_use"}
         if before is None:
             self._publish("tool_use", {"tool_use": use}, **state)
-        if use.status in ("completed", "failed") and not (before and before.status == use.status):
+        if use.finished and not (before and before.status == use.status):
             self._publish("tool_result", {"tool_use": use}, **state)
         elif before:  # live output: it shows in `current()`, but the history keeps no copy of each state
-            self.snapshot = replace(self.snapshot, tool_uses=state["tool_uses"])
+            self.snapshot = replace(self.snapshot, _tool_uses=uses)
         return use
 
     def open_request(self, request: Request) -> None:
@@ -149,14 +151,10 @@ class Progress:
     def _discard(self, message_id: str) -> None:
         self.flush()
         if then := self._starts.get(message_id):
-            text, thinking = (
-                self.snapshot._text.cut(then._text.length),
-                self.snapshot._thinking.cut(then._thinking.length),
-            )
             self._publish(
                 "discarded",
-                _text=text,
-                _thinking=thinking,
+                _text=self.snapshot._text.cut(then._text.length),
+                _thinking=self.snapshot._thinking.cut(then._thinking.length),
                 _message_start=then._message_start,
                 current_output_kind=then.current_output_kind,
             )

@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 MOST_BODY_BYTES = 32_000_000
 RECORD_WAITS = (0, 1, 2, 4, 8, 15, 30, 60)  # seconds before each attempt to record a call's usage
 LONGEST_HOLD = 1  # seconds for which the end of a stream waits for that
-ASK = "Ask its administrator"
+ASK_ADMIN = "Ask its administrator"
 
 
 class Service:
@@ -76,7 +76,7 @@ class Service:
             request.state.name = member.name
         if not member or member.revoked:
             problem = "has revoked" if member else "does not know"
-            advice = f"{ASK} for a new one, and put it in NLPILOT_ACCESS_KEY or `nlpilot login gateway`."
+            advice = f"{ASK_ADMIN} for a new one, and put it in NLPILOT_ACCESS_KEY or `nlpilot login gateway`."
             raise Refusal(401, f"The team gateway {problem} this access key. {advice}")
         return member, digest_of(self._facts + "".join(skills).encode())[:16]
 
@@ -84,10 +84,10 @@ class Service:
         model = self._upstream.model
         if member.budget is not None and not model.prices:
             problem = f"This access key has a budget, and the team gateway knows no price for {model.id}."
-            raise Refusal(402, f"{problem} {ASK} to give it one in models.json.")
+            raise Refusal(402, f"{problem} {ASK_ADMIN} to give it one in models.json.")
         if member.budget is not None and member.spent >= member.budget:
             problem = f"This access key has used up its monthly budget of ${member.budget:g} at the team gateway."
-            raise Refusal(402, f"{problem} {ASK} for more, or wait for next month.")
+            raise Refusal(402, f"{problem} {ASK_ADMIN} for more, or wait for next month.")
         if member.rate_limit and (wait := await asyncio.to_thread(self._store.take_turn, member)):
             problem = f"This access key has reached its rate limit of {member.rate_limit} a minute at the team gateway."
             raise Refusal(429, f"{problem} Wait a little, then try again.", wait)
@@ -107,8 +107,9 @@ class Service:
             except DatabaseDown as error:
                 logger.error("Not yet recorded: %s. %s", call, error)
             else:
-                return logger.info("%s", call)
-        return logger.error("Never recorded: %s", call)
+                logger.info("%s", call)
+                return
+        logger.error("Never recorded: %s", call)
 
 
 async def _body_of(request: Request) -> bytearray:
@@ -132,6 +133,5 @@ async def _refuse(request: Request, error: Exception) -> Response:
         logger.info("%s: refused with HTTP %d. %s", who, error.status, str(error).partition(". ")[0])
         return error.response()
     logger.error("%s", error)
-    return Refusal(
-        503, "The team gateway cannot reach its database. Try again later, or tell its administrator."
-    ).response()
+    problem = "The team gateway cannot reach its database. Try again later, or tell its administrator."
+    return Refusal(503, problem).response()

@@ -12,8 +12,8 @@ from nlpilot_tui.providers import usage
 
 class Wire(Frozen, frozen=True):
     path: str  # beneath the base address, at the gateway and upstream alike
-    # A call with any other is refused. Others can name a model (`models`, `fallbacks`), make a proxy such as LiteLLM
-    # send its key elsewhere (`api_base`), or read what the account has stored (`previous_response_id`).
+    # The body's fields that pass. A call with any other is refused, since some can name a model (`models`), make a
+    # proxy such as LiteLLM send its key elsewhere (`api_base`), or read the account's store (`previous_response_id`).
     fields: str
     usage: Callable[[Json, Usage], Usage]
 

@@ -47,11 +47,12 @@ class Relay(Response):
             # Before the stream ends, so that the member's next request meets the new total.
             if not (self._failed and self._meter.untouched):
                 await self._charge(*self._meter.total(self._request.content, whole=self._whole))
-        if not relaying.cancelled():
-            if failure := relaying.result():
-                await failure(scope, receive, send)
-            else:
-                await send({"type": "http.response.body"})
+        if relaying.cancelled():
+            return
+        if failure := relaying.result():
+            await failure(scope, receive, send)
+        else:
+            await send({"type": "http.response.body"})
 
     async def _relay(self, send: Send) -> Response | None:
         """The answer to send instead, if the call failed before its first byte."""
@@ -77,7 +78,7 @@ class Relay(Response):
         return None
 
     async def _begin(self, send: Send, kind: str) -> None:
-        # The last stops nginx from gathering the stream.
+        # x-accel-buffering stops nginx from gathering the stream.
         self.init_headers({**self._own_headers, "content-type": kind, "x-accel-buffering": "no"})
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
         self._begun = True

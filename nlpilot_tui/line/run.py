@@ -7,14 +7,13 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from types import FrameType
 
 from nlpilot_tui import __version__
 from nlpilot_tui.core.errors import EXIT_CODES, NlpilotError
 from nlpilot_tui.core.events import Requested, TurnFinished
 from nlpilot_tui.core.messages import UserMessage
 from nlpilot_tui.core.options import Options
-from nlpilot_tui.core.signals import ENDING_SIGNALS
+from nlpilot_tui.core.signals import on_ending_signals
 from nlpilot_tui.core.text import one_line
 from nlpilot_tui.line.console import Console
 from nlpilot_tui.line.json_printer import JsonPrinter
@@ -55,25 +54,18 @@ class _Run:
         self._signal = 0
 
     async def to_end(self, options: Options, task: UserMessage | None) -> int:
-        work, loop = asyncio.create_task(self._work(options, task)), asyncio.get_running_loop()
-
-        def on_signal(number: int, _: FrameType | None) -> None:
-            loop.call_soon_threadsafe(self._interrupt, number, work)
-
-        for number in ENDING_SIGNALS:
-            signal.signal(number, on_signal)
-        try:
-            return await work
-        except asyncio.CancelledError:
-            return 128 + self._signal
-        except NlpilotError as error:
-            self._printer.handle(TurnFinished("failed", str(error)))
-            return EXIT_CODES["failed"]
-        finally:
-            if self._session:
-                await self._session.close()
-            for number in ENDING_SIGNALS:
-                signal.signal(number, signal.SIG_DFL)
+        work = asyncio.create_task(self._work(options, task))
+        with on_ending_signals(lambda number: self._interrupt(number, work)):
+            try:
+                return await work
+            except asyncio.CancelledError:
+                return 128 + self._signal
+            except NlpilotError as error:
+                self._printer.handle(TurnFinished("failed", str(error)))
+                return EXIT_CODES["failed"]
+            finally:
+                if self._session:
+                    await self._session.close()
 
     def _interrupt(self, number: int, work: asyncio.Task[int]) -> None:
         """Ctrl+C cancels a running turn. Any other signal, or Ctrl+C with none running, ends the run."""

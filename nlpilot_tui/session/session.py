@@ -24,7 +24,7 @@ from nlpilot_tui.session.opening import new_conversation, open_conversation, ope
 from nlpilot_tui.session.queue import MessageQueue
 from nlpilot_tui.session.registry import Command, all_commands, wait_for_command
 from nlpilot_tui.session.shell import run_user_command
-from nlpilot_tui.session.updates import announce_update
+from nlpilot_tui.session.update.flows import announce_update
 from nlpilot_tui.store.finding import find_session, latest_session
 
 # A name and no more slashes, so that a prompt may begin with an absolute path.

@@ -1,7 +1,5 @@
 """The `create` tool."""
 
-import codecs
-
 from nlpilot_tui.core.errors import ToolError
 from nlpilot_tui.core.messages import ToolCall
 from nlpilot_tui.core.text import count
@@ -9,6 +7,7 @@ from nlpilot_tui.core.tool import Action
 from nlpilot_tui.tools.base import Arguments, ToolContext, tool
 from nlpilot_tui.tools.support.changing import change_action, encoded
 from nlpilot_tui.tools.support.reading import line_count, lines_seen, seen_whole
+from nlpilot_tui.workspace.restyling import in_style_of
 
 
 class Create(Arguments, frozen=True):
@@ -25,7 +24,7 @@ async def create(context: ToolContext, args: Create, _call: ToolCall) -> Action:
     name = context.workspace.display(path)
 
     def propose(before: bytes | None) -> tuple[bytes, str]:
-        after = _in_style_of(before or b"", encoded(args.content))
+        after = encoded(in_style_of((before or b"").decode(errors="replace"), args.content))
         if before and before != after and not seen_whole(context, path, before):
             first, last = lines_seen(context, path, before) + 1, line_count(before)
             raise ToolError(
@@ -35,12 +34,3 @@ async def create(context: ToolContext, args: Create, _call: ToolCall) -> Action:
         return after, f"{'Created' if before is None else 'Replaced'} {name} ({count(line_count(after), 'line')})."
 
     return await change_action(context, path, propose)
-
-
-def _in_style_of(before: bytes, content: bytes) -> bytes:
-    """`view` shows neither CRLF nor a byte order mark, so the model cannot be asked to repeat them."""
-    if b"\r" not in content and before.count(b"\r\n") * 2 > before.count(b"\n"):
-        content = content.replace(b"\n", b"\r\n")
-    if before.startswith(codecs.BOM_UTF8):
-        content = codecs.BOM_UTF8 + content.removeprefix(codecs.BOM_UTF8)
-    return content

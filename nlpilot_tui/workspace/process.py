@@ -85,6 +85,10 @@ class Process:
         code = self._child.returncode
         return code if code is None or code >= 0 else 128 - code
 
+    @property
+    def stdout_open(self) -> bool:
+        return self._child.stdout in self._pipes
+
     async def wait(self, timeout: float | None = None) -> bool:
         """Wait for the program itself, not for what it left running. False if time ran out."""
         if not self._exited.done():

@@ -1,10 +1,18 @@
-"""Write an edit's new text in the style of the text that it matched: line endings, indentation and quotes."""
+"""Write new text in the style of the text that it replaces: line endings, indentation and quotes."""
 
 import difflib
 import math
 import re
 
+BOM = "\ufeff"
 STRAIGHT = str.maketrans("‘’“”\u00a0", "''\"\" ")
+
+
+def in_style_of(saved: str, text: str) -> str:
+    """A file's whole new text. The model and editors see neither CRLF nor a byte order mark, so these come back."""
+    if "\r\n" not in text and saved.count("\r\n") * 2 > saved.count("\n"):
+        text = text.replace("\n", "\r\n")
+    return BOM + text.removeprefix(BOM) if saved.startswith(BOM) else text
 
 
 def restyled(found: str, old: str, new: str, ending: str) -> str:

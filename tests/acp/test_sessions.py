@@ -64,6 +64,8 @@ async def test_sessions_run_side_by_side_each_in_its_folder(connect, project, tm
     last = await editor.request("session/list", cursor=page["nextCursor"])
     assert {each["sessionId"] for each in page["sessions"] + last["sessions"]} == set(sessions)
     assert "nextCursor" not in last
+    with pytest.raises(Refused, match="not the path of a folder"):
+        await editor.request("session/list", cwd="/a\0b")
 
 
 async def test_commands_are_offered_after_the_session_is_named(connect):

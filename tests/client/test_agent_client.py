@@ -105,6 +105,21 @@ async def test_snapshots_share_their_text():
     assert kept < 5_000_000  # a copy in each would make 50 MB
 
 
+async def test_snapshots_share_their_tool_calls():
+    progress = Progress(Snapshot("turn", "Work"))
+    tracemalloc.start()
+    for number in range(1500):
+        for status in ("pending", "in_progress", "completed"):
+            progress.take({"sessionUpdate": "tool_call_update", "toolCallId": str(number), "status": status})
+            if (number, status) == (1, "in_progress"):
+                early = progress.snapshot
+    kept = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert [each.status for each in early.tool_uses] == ["completed", "in_progress"]
+    assert [each.id for each in progress.snapshot.tool_results] == [str(number) for number in range(1500)]
+    assert kept < 5_000_000  # a copy in each would make 18 MB
+
+
 @posix
 @pytest.mark.parametrize(
     ("fault", "problem"),
@@ -114,6 +129,7 @@ async def test_snapshots_share_their_text():
         ("hang", "silent for 0.5 s"),
         ("puzzled", "could not read a message (Line too long)"),
         ("deaf", "closed its input"),
+        ("silenced", "closed its output"),
     ],
 )
 async def test_a_broken_agent_ends_every_turn_and_leaves_no_process(monkeypatch, fault, problem):

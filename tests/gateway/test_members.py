@@ -11,7 +11,7 @@ from nlpilot_tui.config import paths
 from nlpilot_tui.config.gateway import TeamSkill
 from nlpilot_tui.config.keys import find_key
 from nlpilot_tui.config.providers import PROVIDERS
-from nlpilot_tui.config.settings import save_setting
+from nlpilot_tui.config.saving import save_setting
 from nlpilot_tui.core.events import ReplyFinished, Status, TurnFinished
 from nlpilot_tui.gateway import app
 from nlpilot_tui.gateway.calls import WIRES

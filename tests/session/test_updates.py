@@ -10,9 +10,9 @@ import pytest
 
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.events import Notice
-from nlpilot_tui.session import updates
-from nlpilot_tui.session.installation import find_installation
-from nlpilot_tui.session.releases import newer_release
+from nlpilot_tui.session.update import flows
+from nlpilot_tui.session.update.installation import find_installation
+from nlpilot_tui.session.update.releases import newer_release
 from tests.support.harness import until
 
 
@@ -35,7 +35,7 @@ def install(tmp_path, monkeypatch):
     extras = "Requires-Dist: click>=8; extra == 'here'\nRequires-Dist: not-installed; extra == 'absent'\n"
     (folder / "METADATA").write_text(f"Name: nlpilot-tui\nVersion: 1.9.0\n{extras}")
     monkeypatch.syspath_prepend(folder.parent)
-    monkeypatch.setattr(updates, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(flows, "SETTLE_SECONDS", 0)
     return lambda **source: (folder / "direct_url.json").write_text(json.dumps(source))
 
 
@@ -122,11 +122,11 @@ async def test_the_background_check_runs_once_in_four_hours(from_git, home):
     from_git()
     commit("v2.0.0")
     heard = []
-    await updates.announce_update(heard.append)
-    await updates.announce_update(heard.append)
+    await flows.announce_update(heard.append)
+    await flows.announce_update(heard.append)
     assert len(heard) == 1 and "v2.0.0" in heard[0].text
     os.utime(home / "nlpilot/cache/update-checked", (0, 0))
-    await updates.announce_update(heard.append)
+    await flows.announce_update(heard.append)
     assert len(heard) == 2
 
 

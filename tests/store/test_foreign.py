@@ -7,6 +7,7 @@ import pytest
 
 from nlpilot_tui.core.messages import AssistantMessage, UserMessage
 from nlpilot_tui.core.records import Compacted
+from nlpilot_tui.store.foreign.npm import NpmReader
 from nlpilot_tui.store.foreign.sources import import_file, list_foreign, read_foreign
 from tests.support.mcp_server import PNG
 from tests.support.saved import FOREIGN, place_foreign
@@ -117,3 +118,11 @@ def test_claudes_commands_and_mentioned_files_are_part_of_the_prompt(added):
     )
     assert isinstance(prompt, UserMessage) and isinstance(reply, AssistantMessage) and len(prompt.images) == 1
     assert [prompt.text, *(each.text for each in prompt.attachments)] == ["/fix 12", "Mend issue 12", "plum = 1"]
+
+
+@pytest.mark.parametrize("created", ["1e30", "NaN", "-1e18"])
+def test_a_time_that_is_no_date_is_left_out(tmp_path, created):
+    file = tmp_path / "odd.json"
+    file.write_text(f'{{"createdAt": {created}, "messages": [{{"role": "user", "content": "Hello"}}]}}')
+    reader = NpmReader(file).read()
+    assert (reader.summary.title, reader.summary.created, reader.records[0].time) == ("Hello", 0, 0)

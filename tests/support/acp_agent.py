@@ -57,6 +57,9 @@ def turn(word, argument=""):
         os.close(0)
         send(id=99, method="anything")
         hang()
+    elif word == "silenced":
+        os.close(1)
+        hang()
     elif word == "ask":
         ask()
     elif word == "deltas":

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-import tree_sitter_bash
-from tree_sitter import Language, Node, Parser
+from tree_sitter import Node
 
 from nlpilot_tui.core.messages import Frozen
+from nlpilot_tui.policy.shell.syntax import TooTangled, syntax_tree
 
 HAS_MESSAGE = re.compile(
     r"-[aeinopqsvz]*[mFCch].*|--(mess\w*|file|re(use|edit)-message|fixup|squash|no-edit|dry-run|help)(=.*)?", re.DOTALL
@@ -31,10 +31,14 @@ class BareCommit(Frozen, frozen=True):
 
 
 def bare_commits(source: bytes) -> Iterator[BareCommit]:
+    try:
+        tree = syntax_tree(source)
+    except TooTangled:
+        return  # the gate will rule on it as it stands
     moves: list[tuple[str, int]] = []  # each `cd`, and the byte at which its shell ends
     added: list[str] = []
     others_ran = False
-    for node in _commands(Parser(Language(tree_sitter_bash.language())).parse(source).root_node):
+    for node in _commands(tree):
         parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
         words = [(part.text or b"").decode() for part in parts]
         names = [word.rpartition("/")[2] for word in words] or [""]

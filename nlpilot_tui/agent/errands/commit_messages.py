@@ -75,7 +75,7 @@ async def _draft(agent: "Agent", commit: BareCommit, command: str) -> str:
 
 async def _read(agent: "Agent", command: str) -> str:
     """The user has approved nothing yet, so it runs only if it is read-only, free of secrets and not denied."""
-    action = await bash.bind(agent.toolbox.context).prepare(ToolCall("", bash.name, {"command": command}))
+    action = await agent.toolbox.prepare_command(ToolCall("", bash.name, {"command": command}))
     verdict = await agent.gate.assess(action)
     request = Request(bash.name, action, verdict, agent.workspace.root)
     if verdict.tier or verdict.secrets or denying(agent.gate.denied, request):

@@ -16,7 +16,6 @@ from nlpilot_tui.tools.base import Arguments, tool
 if TYPE_CHECKING:
     from nlpilot_tui.agent.agent import Agent
 
-LONGEST_DESCRIPTION = 1024
 INTRODUCTION = "Skills. Load one with the skill tool before work that it fits:"
 NONE_YET = "There are no skills. Write one in .nlpilot/skills; `nlpilot init` makes an example."
 

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from nlpilot_tui.session import updates
 from nlpilot_tui.session.registry import command
+from nlpilot_tui.session.update import flows
 
 if TYPE_CHECKING:
     from nlpilot_tui.session.session import Session
@@ -12,4 +12,4 @@ if TYPE_CHECKING:
 @command("update")
 async def update(session: "Session", _: str) -> None:
     """Upgrade nlpilot from where it was installed."""
-    session.say(await updates.update(session.emit, only_check=session.agent.settings.dry_run))
+    session.say(await flows.update(session.emit, only_check=session.agent.settings.dry_run))

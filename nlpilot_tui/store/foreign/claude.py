@@ -14,7 +14,7 @@ BOOKKEEPING = re.compile(
 )
 # The program's own words, which it files under the user's name.
 NOT_TYPED = re.compile(r"\s*(<(command-|local-command-|system-reminder|task-notification|ide_)|\[Request interrupted)")
-COMMAND = re.compile(r"<command-(?:name|args)>(.*?)</command-", re.DOTALL)
+COMMAND = re.compile(r"<command-(?:name|args)>((?:(?!<command-).)*?)</command-", re.DOTALL)
 
 
 class ClaudeReader(Reader):

@@ -29,7 +29,7 @@ class CopilotReader(Reader):
     def read(self, *, only_start: bool = False, project: Path | None = None) -> Reader:
         super().read(only_start=only_start, project=project)
         # YAML is slow, so not for the sessions of other projects.
-        if self.path.name == "events.jsonl" and (not self.summary.cwd or self.belongs_to(project)):
+        if self.path.name == "events.jsonl" and not self._is_elsewhere(project):
             self._read_workspace(self.path.with_name("workspace.yaml"))
         return self
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from nlpilot_tui.config import paths
-from nlpilot_tui.core.messages import Json, Text, Thinking
+from nlpilot_tui.core.messages import Json, ResultStatus, Text, Thinking
 from nlpilot_tui.store.foreign.reader import MALFORMED, Reader, blocks_of, decoded, text_of
 
 
@@ -25,7 +25,7 @@ class NpmReader(Reader):
             return iter([None])
         with contextlib.suppress(*MALFORMED):
             self.describe(cwd=document.get("cwd"), name=document.get("name"), model=document.get("modelName"))
-            self.time = self.summary.created = document["createdAt"] / 1000
+            self.note_time(document["createdAt"] / 1000)
         messages: list[Any] = document["messages"]
         return iter(messages)
 
@@ -37,7 +37,8 @@ class NpmReader(Reader):
             self.user(text_of(event["content"]))
         elif event["role"] in ("assistant", "tool"):
             for part in blocks_of(event["content"]):
-                self.skipped += not self._part(part)
+                if not self._part(part):
+                    self.skipped += 1
         return event["role"] in ("user", "assistant", "tool", "system")
 
     def _part(self, part: Json) -> bool:
@@ -49,10 +50,15 @@ class NpmReader(Reader):
             case "tool-call":
                 self.call(part["toolCallId"], part["toolName"], part.get("input"))
             case "tool-result":
-                value, failed = part["output"].get("value"), part["output"]["type"].startswith("error")
-                denied = isinstance(value, dict) and value.get("denied")
+                value = part["output"].get("value")
                 text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-                self.result(part["toolCallId"], text, "denied" if denied else "error" if failed else "ok")
+                self.result(part["toolCallId"], text, _status(part["output"]))
             case _:
                 return False
         return True
+
+
+def _status(output: Json) -> ResultStatus:
+    if isinstance(value := output.get("value"), dict) and value.get("denied"):
+        return "denied"
+    return "error" if output["type"].startswith("error") else "ok"

@@ -32,6 +32,7 @@ from nlpilot_tui.workspace.files import image_of
 
 # What a field that is missing or of another kind raises.
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)
+LATEST_TIME = 2**34  # in the 26th century; what lies much further on cannot be shown as a date
 
 
 class Reader:
@@ -77,18 +78,20 @@ class Reader:
         for event in self.events():
             try:
                 if stamp := event.get("timestamp"):
-                    self.time = datetime.fromisoformat(stamp).timestamp()
-                    self.summary.created = self.summary.created or self.time
-                self.skipped += not self.take(event)
+                    self.note_time(datetime.fromisoformat(stamp).timestamp())
+                if not self.take(event):
+                    self.skipped += 1
             except MALFORMED:
                 self.skipped += 1
-            elsewhere = only_start and self.summary.cwd and not self.belongs_to(project)
-            if elsewhere or (only_start and (self.summary.title or self.subagent)):
+            if only_start and (self.summary.title or self.subagent or self._is_elsewhere(project)):
                 break
         return self
 
     def belongs_to(self, project: Path | None) -> bool:
         return project is None or (bool(self.summary.cwd) and os.path.realpath(self.summary.cwd) == str(project))
+
+    def _is_elsewhere(self, project: Path | None) -> bool:
+        return bool(self.summary.cwd) and not self.belongs_to(project)
 
     @property
     def prompt_count(self) -> int:
@@ -99,6 +102,11 @@ class Reader:
         for name, value in facts.items():
             if value:
                 setattr(self.summary, name, _text(value).replace("\0", ""))
+
+    def note_time(self, seconds: float) -> None:
+        if 0 < seconds < LATEST_TIME:
+            self.time = seconds
+            self.summary.created = self.summary.created or seconds
 
     def user(self, text: str, images: Iterable[Image] = ()) -> None:
         message = UserMessage(_text(text), images=tuple(images), id=f"{len(self.records):08x}", time=self.time)
@@ -130,11 +138,13 @@ class Reader:
         """Ids and names are rewritten so that every vendor accepts them."""
         if isinstance(args, str) and isinstance(parsed := decoded(args.encode()), dict):
             args = parsed
+        if not isinstance(args, dict):
+            args = {"input": args} if args else {}
         self._call_count += 1
         call = self._calls[call_id] = ToolCall(
             f"imported_{self._call_count}",
             re.sub(r"[^A-Za-z0-9_-]", "_", name)[:64] or "tool",
-            args if isinstance(args, dict) else {"input": args} if args else {},
+            args,
         )
         self.assistant(call)
 

@@ -1,4 +1,4 @@
-"""Keys, usage and skills."""
+"""Keys, usage, skills and the model that is served."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -40,4 +40,10 @@ def upgrade() -> None:
         sa.Column("text", sa.Text, nullable=False),
         sa.Column("manual", sa.Boolean, nullable=False),
         sa.Column("digest", sa.String(64), nullable=False),
+    )
+    op.create_table(
+        "served_model",
+        sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("model", sa.Text, nullable=False),
+        sa.Column("priced", sa.Boolean, nullable=False),
     )

@@ -16,8 +16,8 @@ INSTALL_SECONDS = 900
 
 async def update(emit: Emit, *, only_check: bool = False) -> str:
     """Returns a sentence on how it went. Raises `NlpilotError`."""
-    from nlpilot_tui.session.installation import find_installation
-    from nlpilot_tui.session.releases import Release, must_run, newer_release
+    from nlpilot_tui.session.update.installation import find_installation
+    from nlpilot_tui.session.update.releases import Release, must_run, newer_release
 
     installed = await in_daemon_thread(find_installation)
     source = installed.source
@@ -49,8 +49,8 @@ async def announce_update(emit: Emit) -> None:
             return
         paths.private_dir(stamp.parent)
         stamp.touch(0o600)
-        from nlpilot_tui.session.installation import find_installation
-        from nlpilot_tui.session.releases import newer_release
+        from nlpilot_tui.session.update.installation import find_installation
+        from nlpilot_tui.session.update.releases import newer_release
 
         if release := await newer_release(await in_daemon_thread(find_installation)):
             emit(Notice(f"A newer nlpilot is available: {release.name}. /update installs it."))

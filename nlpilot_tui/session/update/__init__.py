@@ -1,0 +1,1 @@
+"""Upgrade nlpilot from wherever it was installed."""
