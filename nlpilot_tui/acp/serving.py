@@ -33,7 +33,8 @@ async def serve_streams(options: Options, source: BinaryIO, output: BinaryIO, *s
         await asyncio.sleep(0)  # a prompt that has only just been read must begin, to be cancelled
         server.cancel_all()
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(wire.all_answered.wait(), CLOSING_SECONDS)
+            async with asyncio.timeout(CLOSING_SECONDS):
+                await wire.all_answered.wait()
         await server.close()
         await asyncio.wait([wire.written], timeout=CLOSING_SECONDS)
 

@@ -131,6 +131,8 @@ def expanded(entry: ServerEntry, root: Path) -> ServerEntry:
 
     def value_of(reference: re.Match[str]) -> str:
         name, default = reference.groups()
+        if default and "${" in default:
+            raise ConfigError(f"the default of ${{{name}}} holds another variable. Write one variable there, not two")
         if name not in known and default is None:
             missing[name] = None
         return known.get(name) or default or ""

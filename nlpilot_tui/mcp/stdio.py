@@ -123,13 +123,15 @@ class _Child:
 
     async def _has_ended(self) -> bool:
         with contextlib.suppress(TimeoutError):
-            await asyncio.wait_for(self._process.wait(), GRACE_SECONDS)
+            async with asyncio.timeout(GRACE_SECONDS):
+                await self._process.wait()
         return self._process.returncode is not None
 
     async def _cause_of_end(self) -> str:
         cause = f"it exited with code {self._process.returncode}" if await self._has_ended() else "it closed its output"
         with contextlib.suppress(TimeoutError):  # its exit may be noticed before its last words are read
-            await asyncio.wait_for(self._said_all.wait(), GRACE_SECONDS)
+            async with asyncio.timeout(GRACE_SECONDS):
+                await self._said_all.wait()
         lines = printable(self._last_words.decode(errors="replace")).splitlines()
         # Stack frames are indented, and say less than the lines around them.
         said = " ".join([line for line in lines if line[:1].strip()][-4:])[-KEPT_STDERR:]

@@ -99,6 +99,11 @@ def test_variables_expand_once_everywhere_or_are_named(project, monkeypatch):
     }
 
 
+def test_a_variable_inside_a_default_is_refused_rather_than_misread(project):
+    with pytest.raises(ConfigError, match="holds another variable"):
+        mcp.expanded(mcp.parse_entry("a", {"command": "${DEMO:-${OTHER}}"}), project)
+
+
 def test_saving_keeps_the_files_style_and_its_other_contents(project):
     before = {"inputs": [1], "servers": [{"name": "old", "command": "x", "unknown": 2}]}
     path = write(project / ".mcp.json", before)
