@@ -46,16 +46,16 @@ async def run_hook(agent: "Agent", hook: Hook, facts: Json) -> Finished:
 
 
 async def _command(agent: "Agent", hook: Hook, payload: bytes, variables: dict[str, str]) -> Finished:
-    env = agent.workspace.environment() | {f"NLPILOT_HOOK_{name}": value for name, value in variables.items()}
+    folder = agent.workspace.root if hook.own else agent.workspace.project  # which its scripts are named from
+    env = agent.workspace.environment() | {"PWD": str(folder)}
+    env |= {f"NLPILOT_HOOK_{name}": value for name, value in variables.items()}
     argv = shell_argv(hook.command)
     with contextlib.ExitStack() as stack:
         # A project's hook runs the project's scripts, which in this mode the model may rewrite unasked.
         if not hook.own and await agent.gate.sandboxes():
             stack.enter_context(agent.gate.sandbox.in_use())
-            argv[:0] = await asyncio.to_thread(agent.gate.sandbox.wrapper, writing=True)
-        return await run(
-            argv, cwd=agent.workspace.root, env=env, stdin=payload, timeout=hook.timeout, limit=MOST_OUTPUT
-        )
+            argv[:0] = await asyncio.to_thread(agent.gate.sandbox.wrapper, writing=True, cwd=folder)
+        return await run(argv, cwd=folder, env=env, stdin=payload, timeout=hook.timeout, limit=MOST_OUTPUT)
 
 
 async def _post(hook: Hook, payload: bytes) -> Finished:

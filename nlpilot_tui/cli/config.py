@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from nlpilot_tui.cli.checking import check_setting
 from nlpilot_tui.cli.common import say, settings_here, with_channel
 from nlpilot_tui.config import paths
 from nlpilot_tui.config.endpoints import named_provider
@@ -72,6 +73,7 @@ def set_value(key: str, value: str, project: bool) -> None:
     """Store a setting. A list is written with commas, and dots reach into tables: providers.groq.model."""
     if project and setting_name(key) in USER_ONLY:
         raise ConfigError(f"A project cannot set {key}. Leave out --project.")
+    check_setting(setting_name(key), value, project=project)
     save_setting(key, value, Path.cwd() if project else None)
     if project:
         say(f"Saved {key} in {settings_file(Path.cwd())}. It takes effect after `nlpilot trust`.")

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import click
 
 from nlpilot_tui.cli.common import say, settings_here, with_channel
-from nlpilot_tui.cli.flags import given_flags
 from nlpilot_tui.core.errors import NlpilotError
 
 if TYPE_CHECKING:
@@ -18,8 +17,6 @@ def init() -> None:
     """Write example instructions, an agent, a skill and hooks into .nlpilot/. Nothing is overwritten."""
     from nlpilot_tui.session.examples import initialise
 
-    if given_flags().get("dry_run"):
-        raise NlpilotError("Nothing is written under --dry-run.")
     say(initialise(Path.cwd().resolve()))
 
 
@@ -39,8 +36,12 @@ def skills() -> None:
         models = Models(settings, channel, Redactor())
         try:
             found = with_team(found, await models.team_skills())
+        except NlpilotError:
+            if found:  # the local ones are worth seeing even if the gateway is down
+                say(skill_table(found.values()))
+            raise
         finally:
-            say(skill_table(found.values()))  # the local ones are worth seeing even if the gateway is down
             await models.close()
+        say(skill_table(found.values()))
 
     with_channel(show)

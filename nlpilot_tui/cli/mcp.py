@@ -14,6 +14,7 @@ import click
 from nlpilot_tui.cli.common import options_from_flags, say, settings_here, with_channel
 from nlpilot_tui.config import mcp as config
 from nlpilot_tui.config.mcp import ServerEntry
+from nlpilot_tui.config.project import MCP_FILE
 from nlpilot_tui.core.channel import Channel
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.messages import Json
@@ -28,7 +29,7 @@ from nlpilot_tui.workspace.workspace import Workspace
 
 CHECK_SECONDS = 20
 check_flag = click.option("--check", is_flag=True, help="Connect, and exit with 1 if that fails.")
-project_flag = click.option("--project", is_flag=True, help="In this folder's .mcp.json, not in your own mcp.json.")
+project_flag = click.option("--project", is_flag=True, help="In the project's .mcp.json, not in your own mcp.json.")
 
 
 @click.group(invoke_without_command=True)
@@ -63,12 +64,32 @@ def get(name: str, check: bool) -> None:
         _with_servers([entry], functools.partial(_check, lambda servers: "\n".join(map(details, servers))))
 
 
-@mcp.command(context_settings={"ignore_unknown_options": True})
-@click.argument("name", required=False)
-@click.argument("words", nargs=-1, metavar="[URL | -- COMMAND ARGS...]")
+class _Add(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """After the name and the program, a flag that is not ours is the program's. Before them, it is a mistake."""
+        ours = {name: flag for flag in self.get_params(ctx) if isinstance(flag, click.Option) for name in flag.opts}
+        words, known = iter(args), 0  # how many of the name and the program
+        for word in words:
+            name, equals, _ = word.partition("=") if word.startswith("--") else (word[:2], word[2:], "")
+            if word == "--" or known >= 2:
+                break
+            if not word.startswith("-"):
+                known += 1
+            elif name not in ours:
+                raise click.UsageError(f"There is no option {name}. Put a program and its flags after `--`.", ctx)
+            elif not (equals or ours[name].is_flag):
+                next(words, None)
+            known += name == "--name"
+        return super().parse_args(ctx, args)
+
+
+@mcp.command(cls=_Add, context_settings={"ignore_unknown_options": True})
+@click.argument("words", nargs=-1, metavar="[NAME] [URL | -- COMMAND ARGS...]")
+@click.option("--name", help="The server's name, if it is not the first word.")
 @click.option("-t", "--transport", type=click.Choice(["stdio", "http", "sse"]), help="By default, as the rest implies.")
 @click.option("--url", help="The server's address.")
 @click.option("--command", help="The program that starts the server, with its arguments.")
+@click.option("--args", multiple=True, help="More arguments for that program.")
 @click.option("-e", "--env", multiple=True, metavar="NAME=VALUE", help="A variable for the program.")
 @click.option("-H", "--header", multiple=True, metavar="'NAME: VALUE'", help="A header for each request.")
 @click.option("--force", is_flag=True, help="Replace an entry of the same name.")
@@ -79,13 +100,18 @@ def add(
     transport: str | None,
     url: str | None,
     command: str | None,
+    args: tuple[str, ...],
     env: tuple[str, ...],
     header: tuple[str, ...],
     force: bool,
     project: bool,
 ) -> None:
     """Add a server; what is left out is asked for. Write secrets as '${VARIABLE}', in single quotes."""
-    argv, pairs = [*filter(None, [url]), *_split(command or ""), *words], [*env, *header]
+    if words and not name:
+        name, words = words[0], words[1:]
+    more = [word for each in args for word in _split(each)]
+    argv = [*filter(None, [url]), *_split(command or ""), *([*more, *words] if command else [*words, *more])]
+    pairs = [*env, *header]
     if not name or not argv:
         name, argv, pairs = with_channel(functools.partial(_interview, name or "", argv, pairs))
     elif (env and _is_url(argv[0])) or (header and not _is_url(argv[0])):
@@ -140,8 +166,8 @@ def _configured() -> tuple[list[ServerEntry], list[str]]:
     root = Path.cwd().resolve()
     trusted = options_from_flags().trust or trust.is_trusted(root)
     entries, problems = config.load_servers(root, settings_here(), trusted=trusted)
-    if not trusted and (root / config.PROJECT_FILE).exists():
-        problems.append(f"Ignoring {config.PROJECT_FILE}: this project is not trusted. Run `nlpilot trust`.")
+    if not trusted and _file(project=True).exists():
+        problems.append(f"Ignoring {MCP_FILE}: this project is not trusted. Run `nlpilot trust`.")
     return entries, problems
 
 
@@ -223,7 +249,7 @@ def _split(line: str) -> list[str]:
 
 
 def _file(project: bool) -> Path:
-    return Path.cwd().resolve() / config.PROJECT_FILE if project else config.user_file()
+    return config.project_file(Path.cwd().resolve()) if project else config.user_file()
 
 
 def _change(path: Path, edit: Callable[[], None]) -> None:

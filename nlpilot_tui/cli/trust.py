@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from nlpilot_tui.cli.common import say
+from nlpilot_tui.config.project import project_folder
 from nlpilot_tui.policy import trust as trusting
 
 
@@ -13,12 +14,12 @@ from nlpilot_tui.policy import trust as trusting
 def trust(revoke: bool) -> None:
     """Let this project's hooks, MCP servers and settings take effect, until they change."""
     root = Path.cwd().resolve()
-    names = trusting.files_to_trust(root)
+    folder, names = project_folder(root), trusting.files_to_trust(root)
     if revoke:
         trusting.revoke_trust(root)
-        say(f"{root} is no longer trusted, and has no saved rules.")
+        say(f"{folder} is no longer trusted, and has no saved rules.")
     elif names:
         trusting.trust(root)
-        say(f"Trusted {', '.join(names)} in {root}. A change to them will ask again.")
+        say(f"Trusted {', '.join(names)} in {folder}. A change to them will ask again.")
     else:
-        say(f"{root} has no hooks, MCP servers or settings, so there is nothing to trust.")
+        say(f"{folder} has no hooks, MCP servers or settings, so there is nothing to trust.")

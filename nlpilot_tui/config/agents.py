@@ -3,24 +3,9 @@
 import re
 
 from nlpilot_tui.config.sources import Document, Sources, name_key
+from nlpilot_tui.config.tool_names import OUR_NAMES
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.messages import Frozen
-
-# What other agents call our tools.
-OUR_NAMES = {
-    **dict.fromkeys(("read", "notebookread"), "view"),
-    **dict.fromkeys(("multiedit", "notebookedit"), "edit"),
-    **dict.fromkeys(("glob", "ls"), "list"),
-    **dict.fromkeys(("bashoutput", "killshell", "killbash"), "job"),
-    **dict.fromkeys(("task", "agent", "delegate_task", "delegate_research"), "delegate"),
-    "write": "create",
-    "shell": "bash",
-    "webfetch": "web_fetch",
-    "websearch": "web_search",
-    "todowrite": "plan",
-    "askuserquestion": "ask_user",
-    "all": "*",
-}
 
 
 class AgentFile(Frozen, frozen=True):

@@ -36,12 +36,12 @@ description: How to write a commit message. Use when asked for one.
 3. After a blank line, say why the change was made.
 """
 HOOKS = """\
+// The events are sessionStart, preTurn, preToolUse, postToolUse and postTurn. A hook gets its event as JSON on stdin.
 {
-  "sessionStart": ["echo 'This is the example hook in .nlpilot/hooks.json.'"],
-  "preTurn": [],
-  "postTurn": [],
-  "preToolUse": [],
-  "postToolUse": []
+  "preToolUse": [
+    // Exit code 2 refuses the call, and the model reads why. `match` is a regular expression for the tool's name.
+    {"match": "^pkg_install$", "command": "echo 'This project installs no system packages. Ask the user.'; exit 2"}
+  ]
 }
 """
 EXAMPLES = {

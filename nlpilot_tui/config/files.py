@@ -38,7 +38,8 @@ def read_toml(path: Path) -> Json:
     except (ValueError, RecursionError) as error:
         cause, _, place = str(error).partition(" (at ")
         line = re.match(r"line (\d+)", place)
-        raise _broken(path, int(line[1]) if line else len(text.splitlines()), "TOML", cause) from error
+        number = int(line[1]) if line else len(text.splitlines())
+        raise _broken(path, number, "TOML", cause, _toml_advice(text.split("\n")[number - 1])) from error
 
 
 def read_front_matter(path: Path) -> tuple[Json, str]:
@@ -149,8 +150,20 @@ def _parse_json5(path: Path, text: str) -> object:
         raise _broken(path, int(place[1]) if place else 1, "JSON", place[2] if place else str(error)) from error
 
 
-def _broken(path: Path, line: int, language: str, cause: str) -> ConfigError:
-    return ConfigError(f"{path}, line {line}: this is not valid {language} ({cause}). Mend that line.")
+def _broken(path: Path, line: int, language: str, cause: str, advice: str = "") -> ConfigError:
+    return ConfigError(f"{path}, line {line}: this is not valid {language} ({cause}). {advice or 'Mend that line.'}")
+
+
+def _toml_advice(line: str) -> str:
+    """For the commonest slips. The value is not repeated, since it may be a key."""
+    if re.match(r"\s*[\w.-]+\s*:", line):
+        return 'Write a setting as name = "value".'
+    value = line.partition("=")[2].partition(" #")[0].strip(" \t[]")
+    if re.fullmatch(r"True|False|TRUE|FALSE|yes|no|on|off", value):
+        return "Write true or false, in lower case."
+    if re.match(r"[^\"'{]", value) and not re.fullmatch(r"true|false|[\d_.+-]+", value):
+        return 'Text needs straight quotes, as in name = "value".'
+    return ""
 
 
 def _field(source: str) -> Any:

@@ -11,10 +11,10 @@ import msgspec
 
 from nlpilot_tui.config import paths
 from nlpilot_tui.config.files import read_json, read_text
+from nlpilot_tui.config.project import HOOK_FILES, project_folder
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.messages import Frozen, Json
 
-PROJECT_FILES = (".nlpilot/hooks.json", ".nlpilot/hooks/hooks.json", ".nlpilot/hooks/config.json")
 EVENTS = ("sessionStart", "preTurn", "postTurn", "preToolUse", "postToolUse")
 MOST_WARNINGS = 20
 _SPELLINGS = {"agentstop": "postTurn", **{event.lower(): event for event in EVENTS}}
@@ -33,8 +33,8 @@ class Hook(Frozen, frozen=True, forbid_unknown_fields=True):
 def load_hooks(root: Path, warn: Callable[[str], None], *, trusted: bool) -> list[Hook]:
     """The user's hooks and then, if it is trusted, the project's. A wrong entry costs only itself."""
     own = paths.config_dir() / "hooks.json"
-    hooks = []
-    for path in filter(os.path.exists, dict.fromkeys([own, *(root / name for name in PROJECT_FILES if trusted)])):
+    hooks, folder = [], project_folder(root)
+    for path in filter(os.path.exists, dict.fromkeys([own, *(folder / name for name in HOOK_FILES if trusted)])):
         try:
             entries = list(_entries(read_json(path)))
         except ConfigError as error:

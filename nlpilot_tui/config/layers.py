@@ -6,6 +6,7 @@ from typing import Any
 
 from nlpilot_tui.config import paths
 from nlpilot_tui.config.files import read_json, read_text, read_toml
+from nlpilot_tui.config.project import SETTINGS_FILE, project_folder
 from nlpilot_tui.config.providers import find_provider
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.messages import Frozen, Json
@@ -30,8 +31,8 @@ class Layer(Frozen, frozen=True):
 
 
 def settings_file(root: Path | None = None) -> Path:
-    """A project's file or, without `root`, the user's."""
-    return (root / ".nlpilot" if root else paths.config_dir()) / "config.toml"
+    """The file of the project that `root` is in or, without `root`, the user's."""
+    return project_folder(root) / SETTINGS_FILE if root else paths.config_dir() / "config.toml"
 
 
 def setting_name(typed: str) -> str:

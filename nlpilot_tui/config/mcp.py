@@ -12,11 +12,11 @@ from msgspec.structs import replace
 
 from nlpilot_tui.config import paths
 from nlpilot_tui.config.files import read_json, update_json
+from nlpilot_tui.config.project import MCP_FILE, project_folder
 from nlpilot_tui.config.settings import Settings
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.messages import Frozen, Json
 
-PROJECT_FILE = ".mcp.json"
 STYLES = ("servers", "mcpServers")
 # A default has a longest length, or text full of unclosed references would take quadratic time.
 _VARIABLE = r"\$\{(?:env:)?([A-Za-z_]\w*|input:[\w.-]+)(?::-([^}]{0,4096}+))?\}"
@@ -62,11 +62,15 @@ class ServerEntry(Frozen, frozen=True):
     def as_json(self) -> Json:
         """The entry as it stands in a file."""
         fields: Json = msgspec.to_builtins(replace(self, source=""))
-        return {key: value for key, value in fields.items() if key != "name"}
+        return {key: value for key, value in fields.items() if key != "name" and value != {}}
 
 
 def user_file() -> Path:
     return paths.config_dir() / "mcp.json"
+
+
+def project_file(root: Path) -> Path:
+    return project_folder(root) / MCP_FILE
 
 
 def npm_file() -> Path:
@@ -80,7 +84,7 @@ def load_servers(
     extra = [root / path.expanduser() for path in settings.additional_mcp_config]
     problems = [f"The MCP configuration {path} does not exist. Check its path." for path in extra if not path.exists()]
     written: dict[str, tuple[str, object]] = {}
-    for path in dict.fromkeys([npm_file(), user_file(), *([root / PROJECT_FILE] if trusted else []), *extra]):
+    for path in dict.fromkeys([npm_file(), user_file(), *([project_file(root)] if trusted else []), *extra]):
         try:
             written |= {name: (str(path), entry) for name, entry in _entries_in(read_json(path), path)}
         except ConfigError as error:
@@ -124,8 +128,15 @@ def parse_entry(name: str, written: object, source: str = "") -> ServerEntry:
     return entry
 
 
+def folder_of(entry: ServerEntry, root: Path) -> Path:
+    """Where an entry's relative paths start: at the project for one of its own, else at the working folder."""
+    file = project_file(root)
+    return file.parent if entry.source == str(file) else root
+
+
 def expanded(entry: ServerEntry, root: Path) -> ServerEntry:
     """The entry with its variables filled in, for connecting and for nothing else."""
+    root = folder_of(entry, root)
     known = {**os.environ, "workspaceFolder": str(root), "CLAUDE_PROJECT_DIR": str(root), "userHome": str(Path.home())}
     missing: dict[str, None] = {}
 

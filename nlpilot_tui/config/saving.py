@@ -14,7 +14,7 @@ from nlpilot_tui.core.messages import Json
 
 
 def checked_address(url: str) -> str:
-    return str(_storable("base_url", url.strip())[1])
+    return str(storable("base_url", url.strip())[1])
 
 
 def save_setting(key: str, value: object, root: Path | None = None) -> None:
@@ -27,7 +27,7 @@ def save_setting(key: str, value: object, root: Path | None = None) -> None:
 
 def save_settings(changes: Json, root: Path | None = None) -> None:
     """Like `save_setting`, for changes that belong together."""
-    stored = dict(_storable(key, value) for key, value in changes.items())
+    stored = dict(storable(key, value) for key, value in changes.items())
 
     def change(document: MutableMapping[str, Any]) -> None:
         if any(path[0] in ("provider", "providers") for path in stored):
@@ -38,7 +38,7 @@ def save_settings(changes: Json, root: Path | None = None) -> None:
     update_toml(settings_file(root), change)
 
 
-def _storable(key: str, value: object) -> tuple[tuple[str, ...], object]:
+def storable(key: str, value: object) -> tuple[tuple[str, ...], Any]:
     """A key as a path into the file, and its value as checked TOML data."""
     first, *rest = key.split(".", 1 if key.startswith("keys.") else 2)
     if value is None:

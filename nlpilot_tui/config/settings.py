@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PrivateA
 from pydantic_settings import BaseSettings, EnvSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
 from nlpilot_tui.config.layers import PER_PROVIDER, Layer, file_layer, merge, npm_layer
+from nlpilot_tui.config.project import project_folder
 from nlpilot_tui.config.providers import find_provider
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.messages import Json
@@ -50,6 +51,15 @@ def _address(url: str) -> str:
     return url.strip()
 
 
+# By the first word of pydantic's name for a value of the wrong type.
+_KINDS = {
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "string": "text, in quotes",
+    "list": 'a list, such as ["a", "b"]',
+    **dict.fromkeys(("dict", "model"), "a table"),
+}
 AnyCase = BeforeValidator(_lowered)
 Names = Annotated[list[str], BeforeValidator(_split)]
 Paths = Annotated[list[Path], BeforeValidator(_listed)]
@@ -71,6 +81,7 @@ class Settings(BaseSettings):
         env_prefix="NLPILOT_", env_ignore_empty=True, enable_decoding=False, extra="forbid", validate_default=False
     )
     _sources: dict[str, str] = PrivateAttr({})
+    _layers: list[Layer] = PrivateAttr([])
 
     # The model. `model`, `base_url` and `context_window` are those of `provider`.
     provider: ProviderName | None = None
@@ -135,6 +146,11 @@ class Settings(BaseSettings):
         """The layer that set this: flag, environment, project, user, npm or default."""
         return self._sources.get(key, "default")
 
+    def items_of(self, key: str) -> list[tuple[Layer, str]]:
+        """The items of a list that adds up across layers, each with the layer that gave it."""
+        layers = self._layers or [Layer("flag", {key: getattr(self, key)})]
+        return [(layer, item) for layer in layers for item in layer.values.get(key, ())]
+
     def given_today(self, key: str) -> bool:
         """Whether a flag or a variable set this, rather than a file."""
         return self.source(key) in ("flag", "environment")
@@ -152,13 +168,20 @@ def load_settings(root: Path, *, trusted: bool, overrides: Json | None = None) -
         Layer("environment", EnvSettingsSource(Settings)()),
         Layer("flag", {key: value for key, value in (overrides or {}).items() if value is not None}),
     ]
-    values, sources = merge([checked(layer) for layer in layers if layer.values])
-    for key in ("add_dirs", "additional_mcp_config"):
-        values[key] = [root / os.path.expanduser(path) for path in values.get(key, ())]
+    layers = [_anchored(checked(layer), root) for layer in layers if layer.values]
+    values, sources = merge(layers)
     values["providers"] = {name: ProviderSettings(**table) for name, table in values["providers"].items()}
     settings = Settings.model_construct(**values)
-    settings._sources = sources
+    settings._sources, settings._layers = sources, layers
     return settings
+
+
+def _anchored(layer: Layer, root: Path) -> Layer:
+    """The layer with whole paths. Those in a project's file start at that project, wherever in it nlpilot starts."""
+    start = project_folder(root) if layer.name == "project" else root
+    listed = layer.values.keys() & {"add_dirs", "additional_mcp_config"}
+    whole = {key: [start / os.path.expanduser(path) for path in layer.values[key]] for key in listed}
+    return Layer(layer.name, layer.values | whole, layer.path)
 
 
 def checked(layer: Layer) -> Layer:
@@ -190,6 +213,8 @@ def explain(error: ValidationError) -> tuple[str, str]:
     path = [part for part in first["loc"] if isinstance(part, str) and part != "[key]"]
     if first["type"] != "extra_forbidden":
         cause = first["msg"].removeprefix("Value error, ").replace("Input should", "it should").rstrip(".")
+        if kind := _KINDS.get(first["type"].partition("_")[0]):
+            cause = f"it should be {kind}"
         return path[-1], f"`{'.'.join(path)}` cannot be {first['input']!r:.80}: {cause}{'' if '?' in cause else '.'}"
     if len(path) > 1:
         return path[-1], f"a provider's table takes {', '.join(PER_PROVIDER)}, and not `{path[-1]}`."

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nlpilot_tui.config import paths
 from nlpilot_tui.config.files import read_front_matter
+from nlpilot_tui.config.project import levels
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.messages import Frozen, Json
 
@@ -40,7 +41,7 @@ class Sources:
 
     def __init__(self, roots: tuple[Path, ...], is_secret: Callable[[Path], bool], warn: Callable[[str], None]) -> None:
         self.root = roots[0]
-        self.levels = _levels(self.root)  # from the repository's root down to the working folder
+        self.levels = levels(self.root)
         self.bounds = (self.levels[0], *roots[1:])
         self._is_secret, self._warn = is_secret, warn
         self._warned: set[str] = set()
@@ -111,15 +112,3 @@ def name_key(typed: str) -> str:
 
 def is_skill_file(path: str) -> bool:
     return os.path.basename(path).lower() == "skill.md"
-
-
-def _levels(root: Path) -> list[Path]:
-    """A home folder that is kept in git does not make one project of everything in it."""
-    home, levels = Path(os.path.realpath(Path.home())), []
-    for folder in (root, *root.parents):
-        if folder != root and home.is_relative_to(folder):
-            break
-        levels.append(folder)
-        if os.path.exists(os.path.join(folder, ".git")):
-            return levels[::-1]
-    return [root]

@@ -9,7 +9,7 @@ from mcp import types
 
 from nlpilot_tui.core.messages import Image
 from nlpilot_tui.core.tool import Output
-from nlpilot_tui.workspace.files import image_of
+from nlpilot_tui.workspace.images import image_of
 
 MOST_IMAGES = 8
 Block = types.ContentBlock | types.TextResourceContents | types.BlobResourceContents

@@ -17,7 +17,7 @@ from anyio.abc import ObjectReceiveStream, ObjectSendStream
 from mcp.shared.message import SessionMessage
 from mcp.types import jsonrpc_message_adapter
 
-from nlpilot_tui.config.mcp import ServerEntry
+from nlpilot_tui.config.mcp import ServerEntry, folder_of
 from nlpilot_tui.core.text import printable
 from nlpilot_tui.mcp.offer import Host, ServerError
 from nlpilot_tui.workspace import groups
@@ -49,7 +49,7 @@ async def stdio_transport(entry: ServerEntry, host: Host, lost: Callable[[str], 
 
 async def _spawn(entry: ServerEntry, host: Host) -> asyncio.subprocess.Process:
     environment = {**host.environment(), **entry.env}
-    folder = host.root / Path(entry.cwd).expanduser()
+    folder = folder_of(entry, host.root) / Path(entry.cwd).expanduser()
     command = os.path.expanduser(entry.command)
     if not folder.is_dir():
         raise ServerError("its `cwd` is not a folder. Mend its entry")

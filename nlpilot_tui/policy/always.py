@@ -1,10 +1,13 @@
 """The narrowest rules that would let a call like this one run again unasked."""
 
+import contextlib
 import os
 import re
 import shlex
 
-from nlpilot_tui.policy.rules import ALL_EDITS, Request, Rule, allows, host_of, parse_rule
+from nlpilot_tui.core.errors import ConfigError
+from nlpilot_tui.core.modes import Tier
+from nlpilot_tui.policy.rules import ALL_EDITS, Request, Rule, allows, host_of, parse_rules
 from nlpilot_tui.policy.verdict import Argv
 
 # Programs that do one job, whatever follows.
@@ -27,7 +30,17 @@ OPEN_ENDED = re.compile(r"(ba|z|da)?sh|python[\d.]*|node|perl|ruby|env|sudo|conf
 def always_rules(request: Request) -> list[Rule]:
     """Empty if no rule would cover it."""
     rules = list(dict.fromkeys(_candidates(request)))
-    return rules if allows(rules, request) else []
+    return rules if request.verdict.tier < Tier.DANGEROUS and allows(rules, request) else []
+
+
+def allow_flag(request: Request) -> str | None:
+    """The simplest `--allow-tool` that covers the call; None if none would."""
+    rules = [Rule(request.tool) if rule == ALL_EDITS else rule for rule in always_rules(request)]
+    text = ",".join(map(str, rules))
+    with contextlib.suppress(ConfigError):
+        if rules and parse_rules([text]) == rules:
+            return f"--allow-tool {shlex.quote(text)}"
+    return None
 
 
 def _candidates(request: Request) -> list[Rule]:
@@ -43,7 +56,7 @@ def _candidates(request: Request) -> list[Rule]:
         names = [path.relative_to(root) if path.is_relative_to(root) else path for path in verdict.secrets]
         return [Rule(tool, name.as_posix()) for name in names]
     if action.change:
-        return [parse_rule(ALL_EDITS)]
+        return [ALL_EDITS]
     return [Rule(tool, host_of(action.web))]
 
 

@@ -7,7 +7,7 @@ from nlpilot_tui.core.messages import ToolCall
 from nlpilot_tui.core.modes import Tier
 from nlpilot_tui.core.questions import Approval, Decision
 from nlpilot_tui.core.tool import Grant
-from nlpilot_tui.policy.rules import Request, Rule
+from nlpilot_tui.policy.rules import ALL_EDITS, Request, Rule
 from nlpilot_tui.workspace import diff
 from nlpilot_tui.workspace.workspace import Workspace
 
@@ -25,12 +25,16 @@ def approval_for(call: ToolCall, request: Request, always: list[Rule], workspace
         command=action.command if editable else "",
         diff_header=diff.header(change.before, change.after, workspace.display(change.path)) if change else "",
         hunks=diff.hunks(change.before, change.after) if change else (),
-        always=", ".join(map(str, always)),
+        always="all edits" if always == [ALL_EDITS] else ", ".join(map(str, always)),
         dangerous=request.verdict.tier is Tier.DANGEROUS,
     )
 
 
-def denial(decision: Decision, what: str = "denied this") -> Denied:
+def denial(decision: Decision, what: str = "") -> Denied:
+    """The user reads it too. Their own words are marked as theirs, for the model."""
+    if not (what or decision.reason):
+        return Denied("Approval was denied.")
+    what = what or "denied this"
     return Denied(f"The user {what}: {decision.reason}" if decision.reason else f"The user {what}.")
 
 

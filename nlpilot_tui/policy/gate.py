@@ -3,6 +3,7 @@
 import asyncio
 import re
 import shlex
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -14,12 +15,12 @@ from nlpilot_tui.core.messages import Frozen, ToolCall
 from nlpilot_tui.core.modes import Mode, Tier
 from nlpilot_tui.core.questions import Decision
 from nlpilot_tui.core.tool import Action, Grant
-from nlpilot_tui.policy.always import always_rules
+from nlpilot_tui.policy.always import allow_flag, always_rules
 from nlpilot_tui.policy.approval import approval_for, denial, without_rejected
 from nlpilot_tui.policy.audit import AuditLog
 from nlpilot_tui.policy.protected import why_protected
 from nlpilot_tui.policy.redaction import MARK, Redactor
-from nlpilot_tui.policy.rules import Request, Rule, allows, denying, parse_rule, parse_rules
+from nlpilot_tui.policy.rules import Request, Rule, allows, configured_rules, denying, parse_rule
 from nlpilot_tui.policy.saved import project_record, update_project_record
 from nlpilot_tui.policy.scanners import OUTSIDE_SCOPE, UNKNOWN, scan_targets
 from nlpilot_tui.policy.verdict import Verdict
@@ -30,6 +31,12 @@ from nlpilot_tui.workspace.workspace import Workspace
 # How a command asks to leave the sandbox. As a comment it needs no parameter that every mode would pay for.
 UNSANDBOXED = "# unsandboxed"
 _LEAVES = re.compile(r"(?<!\S)# ?unsandboxed[ \t]*$", re.MULTILINE)
+# The model and the user both read a refusal, so it addresses neither.
+_FORBIDDEN = {
+    "ask": "Ask mode runs and changes nothing, so this was denied. It can only explain and suggest commands; "
+    "/agent switches to agent mode.",
+    "plan": "Plan mode changes nothing, so this was denied. It only reads until the plan is approved.",
+}
 
 
 class Denial(Frozen, frozen=True):
@@ -41,9 +48,9 @@ class Gate:
     def __init__(self, settings: Settings, workspace: Workspace, channel: Channel, redactor: Redactor) -> None:
         self.mode: Mode = settings.mode
         self.denials: list[Denial] = []  # what was refused while nobody could be asked
-        self.allowed = parse_rules(settings.allow_tools)
+        self.allowed = configured_rules(settings, "allow_tools", workspace.project)
         self.allowed += map(parse_rule, project_record(workspace.root).get("allow", ()))
-        self.denied = parse_rules(settings.deny_tools)
+        self.denied = configured_rules(settings, "deny_tools", workspace.project)
         self.sandbox = Sandbox(workspace.roots, workspace.secrets)
         self._settings, self._workspace, self._channel, self._redactor = settings, workspace, channel, redactor
         self._audit = AuditLog()
@@ -109,27 +116,29 @@ class Gate:
 
     def _screen(self, request: Request) -> None:
         """Refuse what no answer could allow."""
-        action, verdict, workspace = request.action, request.verdict, self._workspace
+        action, verdict = request.action, request.verdict
         if verdict.tier is Tier.BLOCKED:
             raise Denied(f"Blocked in every mode. {verdict.reason}")
         if rule := denying(self.denied, request):
-            raise Denied(f"Denied by the user's rule {rule}.")
+            raise Denied(f"Denied by the rule {rule}.")
         if _adds_mark(request):
-            raise Denied(f"Refused: {MARK} stands for a hidden secret and must not be written. Edit around it.")
-        outside = [path for path in action.reads if not workspace.may_read(path)]
-        outside += [action.change.path] if action.change and not workspace.may_write(action.change.path) else []
-        if outside:
-            advice = "The user can allow that with --add-dir or --allow-outside-cwd."
-            raise self._refusal(request, f"{outside[0]} is outside the workspace. {advice}", "--allow-outside-cwd")
-        if self.mode == "ask" and (verdict.tier or action.command):
-            advice = "Explain and give the commands instead; the user can switch to agent mode with /agent."
-            raise self._refusal(request, f"Ask mode runs and changes nothing. {advice}", "--mode agent")
-        if self.mode == "plan" and verdict.tier:
-            advice = "Only read until the user approves the plan or switches to agent mode."
-            raise self._refusal(request, f"Plan mode changes nothing. {advice}", "--mode agent")
+            raise Denied(f"Refused: {MARK} stands for a hidden secret and must not be written. Edits go around it.")
+        if outside := self._outside(action):
+            advice = "Starting nlpilot with --add-dir or --allow-outside-cwd allows it."
+            raise self._refusal(request, f"{outside[0]} is outside the workspace, so this was denied. {advice}")
+        if self._mode_forbids(request):
+            raise self._refusal(request, _FORBIDDEN[self.mode])
         if self._settings.dry_run and (verdict.tier or action.command or action.web):
             self._show_dry_run(request)
-            raise Denied("Not run, since this is a dry run. Go on to the next step.")
+            raise Denied("Not run, since this is a dry run. The next step can follow as if it had.")
+
+    def _outside(self, action: Action) -> list[Path]:
+        written = [action.change.path] if action.change and not self._workspace.may_write(action.change.path) else []
+        return [*(path for path in action.reads if not self._workspace.may_read(path)), *written]
+
+    def _mode_forbids(self, request: Request) -> bool:
+        changes = request.verdict.tier or (self.mode == "ask" and request.action.command)
+        return self.mode in _FORBIDDEN and bool(changes)
 
     async def _decide(self, call: ToolCall, request: Request) -> tuple[Grant | str, str]:
         """The answer, and who gave it."""
@@ -144,15 +153,15 @@ class Gate:
             request = _with_reason(request, f"It scans {', '.join(unscoped)}, {OUTSIDE_SCOPE}.", Tier.DANGEROUS)
             flag = f"nlpilot scope add --targets {'HOSTS' if UNKNOWN in unscoped else shlex.quote(','.join(unscoped))}"
             return await self._ask(call, request, grant, flag), "the user"
-        if who := self._allowed_by(call, request, grant):
+        if who := self._allowed_by(request, grant, call.id):
             return grant, who
         async with self._asking:
             # An answer to another agent's question may have settled this one too.
-            if who := self._allowed_by(call, request, grant):
+            if who := self._allowed_by(request, grant, call.id):
                 return grant, who
             return await self._ask(call, request, grant), "the user"
 
-    def _allowed_by(self, call: ToolCall, request: Request, grant: Grant) -> str:
+    def _allowed_by(self, request: Request, grant: Grant, call_id: str = "") -> str:
         """What lets the call run unasked; empty if nothing does."""
         action, verdict = request.action, request.verdict
         if not (verdict.tier or verdict.secrets or action.web):
@@ -166,15 +175,13 @@ class Gate:
             return "the sandbox"
         if allows(self.allowed, request):
             return "a rule"
-        return "the user's edit" if (call.id, action.command) in self._edited else ""
+        return "the user's edit" if (call_id, action.command) in self._edited else ""
 
     async def _ask(self, call: ToolCall, request: Request, grant: Grant, flag: str = "") -> Grant | str:
-        rules = [] if request.verdict.tier is Tier.DANGEROUS else always_rules(request)
         if not self._channel.interactive:
             text = f"Denied: this needs approval, and nobody is there to give it. {request.verdict.reason}".strip()
-            by_rule = f"--allow-tool {shlex.quote(','.join(map(str, rules)))}"
-            typable = rules and parse_rules([",".join(map(str, rules))]) == rules
-            raise self._refusal(request, text, flag or (by_rule if typable else "--allow-all-tools"))
+            raise self._refusal(request, text, flag)
+        rules = always_rules(request)
         approval = approval_for(call, request, rules, self._workspace)
         decision = await self._channel.ask(approval) or Decision(False)
         if not decision.allow:
@@ -205,18 +212,29 @@ class Gate:
             raise self._refusal(request, f"Security scanners are off until the user runs `{command}`.", command)
         hosts = list(dict.fromkeys(map(plain_target, targets)))
         if excluded := next(filter(scope.excludes, hosts), None):
-            raise Denied(f"The user has excluded {excluded}, or part of it, from scans.")
+            raise Denied(f"Denied: {excluded}, or part of it, is excluded from scans.")
         return [host for host in hosts if not scope.permits(host)]
 
-    def _refusal(self, request: Request, text: str, flag: str) -> Denied:
-        listed = Denial(self._redactor.keys(f"{request.tool}: {request.action.title}"), self._redactor.keys(flag))
+    def _refusal(self, request: Request, text: str, flag: str = "") -> Denied:
+        title = ": ".join(filter(None, [request.tool, request.action.title]))
+        listed = Denial(self._redactor.keys(title), self._redactor.keys(flag or self._flags_for(request)))
         if not self._channel.interactive and listed not in self.denials:
             self.denials.append(listed)
         return Denied(text)
 
+    def _flags_for(self, request: Request) -> str:
+        """All that it takes to let the call run unasked, and not only what stopped it first."""
+        mode = "--mode agent" if self._mode_forbids(request) else ""
+        rule = "" if self._allowed_by(request, Grant()) else allow_flag(request)
+        if rule is None:  # --mode outranks --allow-all-tools
+            mode, rule = "--mode autopilot" if self._settings.source("mode") == "flag" else "--allow-all-tools", ""
+        return " ".join(filter(None, ["--allow-outside-cwd" if self._outside(request.action) else "", mode, rule]))
+
     def _show_dry_run(self, request: Request) -> None:
         action, change, hide = request.action, request.action.change, self._redactor.keys
         self._channel.emit(Notice(hide(f"Dry run, would run {request.tool}: {action.command or action.title}")))
+        if request.verdict.tier is Tier.DANGEROUS:
+            self._channel.emit(Notice(hide(f"That is dangerous. {request.verdict.reason}".strip()), "warning"))
         if change:
             name = self._workspace.display(change.path)
             text = hide(diff.unified(change.before, change.after, name))

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from nlpilot_tui.core.messages import Frozen
 from nlpilot_tui.policy.redaction import Redactor
 from nlpilot_tui.workspace.sandbox import PACKAGES
-from nlpilot_tui.workspace.secrets import IGNORE_FILE, secret_name
+from nlpilot_tui.workspace.secrets import secret_name
 from nlpilot_tui.workspace.workspace import Workspace
 
 MOST_ENTRIES = 200_000
@@ -33,10 +33,10 @@ class Lookout:
         self._workspace, self._redactor = workspace, redactor
         self._folders: dict[str, Folder] = {}
         self._files: dict[str, Stamp | None] = {}
-        self._listing: Stamp | None = None
+        self._listing: list[Stamp | None] = []
 
     def look(self) -> None:
-        if (listing := _stamp(str(self._workspace.root / IGNORE_FILE))) != self._listing or listing is None:
+        if (listing := list(map(_stamp, self._workspace.secrets.ignore_files))) != self._listing or None in listing:
             self._folders, self._listing = {}, listing
         for path in sorted(self._secret_files(), key=lambda each: not secret_name(os.path.basename(each)))[:MOST_FILES]:
             stamp = _stamp(path)

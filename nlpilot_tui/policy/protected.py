@@ -16,6 +16,7 @@ def why_protected(path: Path, workspace: Workspace) -> str:
     # Windows drops a name's trailing dots and spaces, and most Macs ignore its case.
     names = {name.rstrip(". ") for name in inside.removeprefix(root).lower().split(os.sep)}
     for name in (*PROTECTED_FOLDERS, *PROTECTED_FILES):
-        if name in names or (os.path.islink(root + name) and path.is_relative_to(os.path.realpath(root + name))):
+        links = filter(os.path.islink, (os.path.join(level, name) for level in workspace.secrets.levels))
+        if name in names or any(path.is_relative_to(os.path.realpath(link)) for link in links):
             return GIT if name == ".git" else OURS
     return OURS if any(inside.startswith(os.path.join(each, "")) for each in workspace.secrets.own_folders) else ""

@@ -1,6 +1,5 @@
 """Allow and deny rules: `bash`, `bash(npm test:*)`, `edit(src/**)`, `web_fetch(example.com)`, `server__*`."""
 
-import functools
 import os
 import re
 import shlex
@@ -9,14 +8,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from nlpilot_tui.config.settings import Settings
+from nlpilot_tui.config.tool_names import OUR_NAMES, TOOLS
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.messages import Frozen
 from nlpilot_tui.core.tool import Action
 from nlpilot_tui.policy.verdict import Argv, Verdict
-
-ALL_EDITS = "edit(**)"
-# What other agents call our tools.
-ALIASES = {"shell": "bash", "read": "view", "write": "edit", "webfetch": "web_fetch", "websearch": "web_search"}
 
 
 class Request(Frozen, frozen=True):
@@ -31,12 +28,20 @@ class Request(Frozen, frozen=True):
 class Rule(Frozen, frozen=True):
     tool: str
     pattern: str = ""
+    start: Path | None = None  # of a relative pattern, if that is not the working folder
 
     def __str__(self) -> str:
         return f"{self.tool}({self.pattern})" if self.pattern else self.tool
 
     def names(self, tool: str) -> bool:
-        return fnmatchcase(tool.lower(), self.tool.lower())
+        """A server's name stands for its tools, and Claude's `mcp__` may stand before either."""
+        wanted, (server, separator, _) = self.tool.lower(), tool.lower().partition("__")
+        if fnmatchcase(tool.lower(), wanted):
+            return True
+        if not separator or wanted in TOOLS:
+            return False
+        wanted = wanted.removeprefix("mcp__").replace(".", "_")
+        return server == wanted or fnmatchcase(tool.lower(), wanted)
 
     @property
     def prefix(self) -> Argv | None:
@@ -44,20 +49,36 @@ class Rule(Frozen, frozen=True):
         return _words(self.pattern[:-2]) if self.pattern.endswith((":*", " *")) else None
 
 
+ALL_EDITS = Rule("edit", "**")
+
+
 def parse_rule(text: str) -> Rule:
     found = re.fullmatch(r"([\w*?.:-]+)\s*(?:\((.*)\))?", text.strip(), re.DOTALL)
-    if not found or (found[2] is not None and not found[2].strip()):
+    if not found or (found[2] is not None and not found[2].strip()) or "\0" in text:
         raise ConfigError(f"{text!r} is not a rule. Write a tool's name, or for instance 'bash(npm test:*)'.")
     name, pattern = found[1], (found[2] or "").strip()
-    if name.lower() == "write" and not pattern:
-        return parse_rule(ALL_EDITS)
-    return Rule(ALIASES.get(name.lower(), name), "" if pattern in ("*", ":*") else pattern)
+    pattern = "" if pattern in ("*", ":*") else pattern
+    if OUR_NAMES.get(name.lower()) == "create":  # other agents' `write` also changes files
+        return Rule("edit", pattern) if pattern else ALL_EDITS
+    return Rule(OUR_NAMES.get(name.lower(), name.lower() if name.lower() in TOOLS else name), pattern)
 
 
 def parse_rules(texts: Iterable[str]) -> list[Rule]:
     """Each text may hold several rules, with commas between them."""
     pieces = (piece for text in texts for piece in re.findall(r"[^,(]*\(.*?\)\s*(?=,|$)|[^,]+", text, re.DOTALL))
     return [parse_rule(piece) for piece in pieces if piece.strip()]
+
+
+def configured_rules(settings: Settings, key: str, project: Path) -> list[Rule]:
+    """Those of `allow_tools` or `deny_tools`. A project's patterns start at it, wherever in it nlpilot starts."""
+    rules: list[Rule] = []
+    for layer, text in settings.items_of(key):
+        start = project if layer.name == "project" else None
+        try:
+            rules += (Rule(rule.tool, rule.pattern, start) for rule in parse_rules([text]))
+        except ConfigError as error:
+            raise ConfigError(f"{layer.where(key)}: {error}") from error
+    return list(dict.fromkeys(rules))
 
 
 def denying(rules: Sequence[Rule], request: Request) -> Rule | None:
@@ -82,14 +103,13 @@ def allows(rules: Sequence[Rule], request: Request) -> bool:
     if action.web:
         return any(rule.names(request.tool) and _on_site(action.web, rule.pattern) for rule in own)
     files = verdict.writes or verdict.secrets
-    return bool(files) and all(any(_under(path, rule.pattern, request.root) for rule in own) for path in files)
+    return bool(files) and all(any(_under(path, rule, request.root) for rule in own) for path in files)
 
 
 def _denies(rule: Rule, request: Request) -> bool:
     action, verdict = request.action, request.verdict
     if not rule.pattern:
-        replaces = action.change is not None and action.change.before is not None
-        return rule.names(request.tool) or (replaces and rule.names("edit"))
+        return rule.names(request.tool) or (action.change is not None and rule.names("edit"))
     if action.command and (rule.names(request.tool) or rule.names("bash")):
         return rule.pattern == action.command.strip() or any(_may_be(argv, rule) for argv in verdict.programs)
     if rule.names(request.tool) and action.web:
@@ -98,7 +118,7 @@ def _denies(rule: Rule, request: Request) -> bool:
         *(verdict.writes if rule.names(request.tool) or rule.names("edit") else ()),
         *(verdict.reads if rule.names(request.tool) or rule.names("view") else ()),
     ]
-    return any(_under(path, rule.pattern, request.root) for path in files)
+    return any(_under(path, rule, request.root) for path in files)
 
 
 def _begins(argv: Argv, rule: Rule) -> bool:
@@ -136,18 +156,31 @@ def _on_site(url: str, pattern: str) -> bool:
     return fnmatchcase(host_of(url), host_of(site)) and url.startswith(site.rstrip("*"))
 
 
-def _under(path: Path, pattern: str, root: Path) -> bool:
-    """Whether the path, or a folder that holds it, matches. A relative pattern starts at the root."""
+def _under(path: Path, rule: Rule, root: Path) -> bool:
+    """Whether the path, or a folder that holds it, matches."""
+    pattern, start = rule.pattern, rule.start or root
     if pattern.startswith(("/", "~")) or os.path.isabs(pattern):
-        return bool(_glob(Path(os.path.expanduser(pattern)).as_posix()).fullmatch(path.as_posix()))
-    if not path.is_relative_to(root):
+        return _matches(Path(os.path.expanduser(pattern)).as_posix(), path.as_posix())
+    if not path.is_relative_to(start):
         return pattern == "**"
     anywhere = "**/" if pattern.startswith("*") and "/" not in pattern else ""
-    return bool(_glob(anywhere + pattern.removeprefix("./")).fullmatch(path.relative_to(root).as_posix()))
+    return _matches(anywhere + pattern.removeprefix("./"), path.relative_to(start).as_posix())
 
 
-@functools.cache
-def _glob(pattern: str) -> re.Pattern[str]:
-    wild = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
-    pieces = re.findall(r"\*\*/|\*\*|.", pattern.removesuffix("/**").rstrip("/"), re.DOTALL)
-    return re.compile("".join(wild.get(piece) or re.escape(piece) for piece in pieces) + "(?:/.*)?", re.DOTALL)
+def _matches(glob: str, path: str) -> bool:
+    """This follows every way to match at once. A regex would try them in turn, which with many stars takes years."""
+    ends = {0}  # where in the path the pieces so far can end
+    for piece in re.findall(r"\*\*/|\*\*|.", glob.removesuffix("/**").rstrip("/"), re.DOTALL):
+        if piece == "**/":
+            ends |= {at + 1 for at in range(min(ends), len(path)) if path[at] == "/"}
+        elif piece in ("*", "**"):
+            for at in range(min(ends), len(path)):
+                if at in ends and (piece == "**" or path[at] != "/"):
+                    ends.add(at + 1)
+        elif piece == "?":
+            ends = {at + 1 for at in ends if path[at : at + 1] not in ("", "/")}
+        else:
+            ends = {at + 1 for at in ends if path.startswith(piece, at)}
+        if not ends:
+            return False
+    return any(path[at : at + 1] in ("", "/") for at in ends)

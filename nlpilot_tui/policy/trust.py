@@ -1,32 +1,31 @@
-"""A project's hooks, MCP servers and settings take effect only once the user has trusted them as they are."""
+"""A project's hooks, MCP servers and settings take effect only once the user has trusted them as they are.
+
+Each function takes any folder in the project. The trust belongs to the folder that holds those files.
+"""
 
 import hashlib
+import os
 from pathlib import Path
 
+from nlpilot_tui.config.project import project_folder, trusted_files_in
 from nlpilot_tui.core.channel import Channel
 from nlpilot_tui.core.events import Notice
 from nlpilot_tui.core.questions import Confirmation
 from nlpilot_tui.core.text import revealed
 from nlpilot_tui.policy.saved import project_record, update_project_record
 
-TRUSTED_FILES = (
-    ".nlpilot/config.toml",
-    ".nlpilot/hooks.json",
-    ".nlpilot/hooks/hooks.json",
-    ".nlpilot/hooks/config.json",
-    ".mcp.json",
-)
 SHOWN_BYTES = 4000
 
 
 def files_to_trust(root: Path) -> list[str]:
-    return [name for name in TRUSTED_FILES if (root / name).is_file()]
+    return trusted_files_in(project_folder(root))
 
 
 def is_trusted(root: Path) -> bool:
     """False for a project with nothing to trust, so that a file which appears later has no effect unasked."""
-    digest = _digest(root)
-    return bool(digest) and project_record(root).get("trusted") == digest
+    folder = project_folder(root)
+    digest = _digest(folder)
+    return bool(digest) and project_record(folder).get("trusted") == digest
 
 
 def nothing_untrusted(root: Path) -> bool:
@@ -35,21 +34,24 @@ def nothing_untrusted(root: Path) -> bool:
 
 
 def trust(root: Path, digest: str | None = None) -> None:
-    update_project_record(root, lambda record: record.update(trusted=digest or _digest(root)))
+    folder = project_folder(root)
+    update_project_record(folder, lambda record: record.update(trusted=digest or _digest(folder)))
 
 
 def revoke_trust(root: Path) -> None:
-    update_project_record(root, lambda record: record.update(trusted="", allow=[]))
+    for folder in {root, project_folder(root)}:
+        update_project_record(folder, lambda record: record.update(trusted="", allow=[]))
 
 
 async def settle_trust(root: Path, channel: Channel, *, granted: bool = False) -> bool:
     """Whether the project's own files count in this run. `granted` is `--trust`, which is not remembered."""
     if granted or is_trusted(root):
         return True
-    names, digest = files_to_trust(root), _digest(root)
+    folder = project_folder(root)
+    names, digest = [os.path.relpath(folder / name, root) for name in trusted_files_in(folder)], _digest(folder)
     if not names:
         return False
-    changed = "have changed" if project_record(root).get("trusted") else "can run commands and redirect your keys"
+    changed = "have changed" if project_record(folder).get("trusted") else "can run commands and redirect your keys"
     title = f"This project's hooks, servers or settings {changed}. Trust them?"
     if await channel.ask(Confirmation(title, "\n\n".join(_excerpt(root, name) for name in names))):
         trust(root, digest)
@@ -60,10 +62,10 @@ async def settle_trust(root: Path, channel: Channel, *, granted: bool = False) -
     return False
 
 
-def _digest(root: Path) -> str:
+def _digest(folder: Path) -> str:
     parts = []
-    for name in files_to_trust(root):
-        with (root / name).open("rb") as file:
+    for name in trusted_files_in(folder):
+        with (folder / name).open("rb") as file:
             parts.append(f"{name} {hashlib.file_digest(file, 'sha256').hexdigest()}")
     return hashlib.sha256("\n".join(parts).encode()).hexdigest() if parts else ""
 

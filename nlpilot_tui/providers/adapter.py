@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from anthropic import AsyncAnthropic
     from openai import AsyncOpenAI
 
+WRONG_SHAPE = "it sent an event of the wrong shape"
 LONGEST_PATIENCE = 1800
 AFTER_FINAL_EVENT = 2  # seconds to wait for a late usage count, and for the connection to come free
 # Waking for each token costs more than handling it, so a long answer is read a frame at a time.
@@ -135,7 +136,7 @@ class Adapter(ABC):
         try:
             self.read(event, draft)
         except (AttributeError, TypeError) as error:
-            raise Rejection("it sent an event of the wrong shape") from error
+            raise Rejection(WRONG_SHAPE) from error
 
     @property
     def _address(self) -> str:

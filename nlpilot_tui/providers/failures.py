@@ -113,14 +113,14 @@ def explain(rejection: Rejection, row: ProviderRow, url: str, model: str, key: s
     status, says, who = rejection.status, rejection.says, server_name(row, url)
     words = one_line(without_key(rejection.message, key), 300).rstrip(".")
     said = f" ({words})" if words else ""
-    retry_after = rejection.retry_after
+    retry_after, place = rejection.retry_after, url if row.name == "custom" else row.title
     another = "Choose another with --model or /model"
     if status == 401 or says(_BAD_KEY):
         problem = "rejected the API key" if key else "needs an API key"
         return ModelError(f"{who} {problem}{said}. Set one that works with `nlpilot set {row.name}`.", "auth")
     # Gemini words a per-minute limit like OpenAI's empty account, but says when to come back.
     if status == 402 or says(_CREDIT) or (says(_SPENT_QUOTA) and retry_after is None):
-        return ModelError(f"The account at {who} is out of credit{said}. Add some, or switch provider.", "credit")
+        return ModelError(f"The account at {place} is out of credit{said}. Add some, or switch provider.", "credit")
     if status == 429 and not says("request too large"):  # more than a whole minute's allowance never fits
         return Transient(f"{who} is limiting the rate of requests{said}", "Wait a little, then try again.", retry_after)
     if status == 413 or says(_OVERFLOW):
@@ -133,7 +133,7 @@ def explain(rejection: Rejection, row: ProviderRow, url: str, model: str, key: s
     if says(_BAD_IMAGE):
         return Refused(f"{model} refused an image{said}. {another}.", said, too_much=says(_TOO_MUCH))
     if says(_BAD_GENERATION):
-        return Transient(f"{model} wrote a tool call that {who} could not read{said}", f"{another}.", attempts=3)
+        return Transient(f"{who} could not read a tool call that {model} wrote{said}", f"{another}.", attempts=3)
     if status in (0, 408, 409) or status >= 500:
         code = f" with HTTP {status}" if status else " in mid-reply"
         return Transient(f"{who} failed{code}{said}", "Try again later, or switch provider.", retry_after)
@@ -145,7 +145,8 @@ def explain(rejection: Rejection, row: ProviderRow, url: str, model: str, key: s
     if status == 403:
         return ModelError(f"{who} denied access{said}. Check that the key may use {model or 'this API'}.", "auth")
     if status in (404, 405) or status < 400:
-        return ModelError(f"There is no such API at {url} (HTTP {status}){said}. Check --base-url and the model.")
+        answer = f"HTTP {status}: {words}" if words else f"HTTP {status}"
+        return ModelError(f"There is no such API at {url} ({answer}). Check --base-url and the model.")
     if status == 407:
         return ModelError("The proxy needs a password. Write it in HTTP_PROXY, as http://USER:PASSWORD@HOST:PORT.")
     refused = f"{who} refused the request with HTTP {status}{said}. Check the model and its settings."

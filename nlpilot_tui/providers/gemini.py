@@ -1,18 +1,20 @@
 """Gemini's generateContent."""
 
 import base64
+import contextlib
 from collections.abc import AsyncGenerator, Iterator
 from typing import cast
 
 import httpx2
 from google import genai
 from google.genai import errors, types
+from pydantic import ValidationError
 
 from nlpilot_tui.core.errors import ModelError
 from nlpilot_tui.core.messages import AssistantMessage, Json, Text, ToolCall, ToolResult, UserMessage
 from nlpilot_tui.core.provider import Endpoint, Request
 from nlpilot_tui.providers import transport
-from nlpilot_tui.providers.adapter import Adapter, Listing
+from nlpilot_tui.providers.adapter import WRONG_SHAPE, Adapter, Listing
 from nlpilot_tui.providers.draft import Draft, Kind
 from nlpilot_tui.providers.failures import Rejection, Transient
 from nlpilot_tui.providers.portable import effort_for, turns
@@ -59,7 +61,7 @@ class Gemini(Adapter):
         chunks = await self.client.aio.models.generate_content_stream(
             model=request.model.id, contents=".", config=config
         )
-        return cast("AsyncGenerator[types.GenerateContentResponse]", chunks)
+        return _well_formed(cast("AsyncGenerator[types.GenerateContentResponse]", chunks))
 
     def read(self, event: types.GenerateContentResponse, draft: Draft) -> None:
         if used := event.usage_metadata:
@@ -93,6 +95,18 @@ class Gemini(Adapter):
                 yield {"role": "user", "parts": [{"text": turn.text}, *images]}
             else:
                 yield {"role": "model", "parts": list(_reply(turn))}
+
+
+async def _well_formed(
+    chunks: AsyncGenerator[types.GenerateContentResponse],
+) -> AsyncGenerator[types.GenerateContentResponse]:
+    """The SDK converts a chunk before we see it, and trips over a field of the wrong type."""
+    async with contextlib.aclosing(chunks):
+        try:
+            async for chunk in chunks:
+                yield chunk
+        except (AttributeError, TypeError, LookupError, ValidationError) as error:
+            raise Rejection(WRONG_SHAPE) from error
 
 
 async def _refuse_pages(response: httpx2.Response) -> None:

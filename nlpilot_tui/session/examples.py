@@ -3,14 +3,16 @@
 from pathlib import Path
 
 from nlpilot_tui.config.examples import write_examples
+from nlpilot_tui.config.project import project_folder
 from nlpilot_tui.policy.trust import nothing_untrusted, trust
 
 
 def initialise(root: Path) -> str:
     """Write the examples, and return a report. The hooks are trusted only if nothing else would be with them."""
-    settled = nothing_untrusted(root)
-    report = write_examples(root)
+    folder = project_folder(root)  # hooks in a subfolder would take the place of the project's own files
+    settled = nothing_untrusted(folder)
+    report = ("" if folder == root else f"In {folder}:\n") + write_examples(folder)
     if settled:
-        trust(root)
+        trust(folder)
     advice = "; after you change them, nlpilot asks for trust" if settled else ", once you have run `nlpilot trust`"
     return f"{report}\nHooks run from the next start{advice}."

@@ -11,15 +11,8 @@ from nlpilot_tui.tools.base import ToolContext, tool
 from nlpilot_tui.tools.support.listing import tree
 from nlpilot_tui.tools.support.paging import View, page_of
 from nlpilot_tui.tools.support.reading import buffered, not_found, note_seen
-from nlpilot_tui.workspace.files import (
-    MOST_IMAGE_BYTES,
-    UTF16,
-    as_utf8,
-    image_of,
-    image_type,
-    is_binary,
-    open_regular,
-)
+from nlpilot_tui.workspace.files import UTF16, as_utf8, is_binary, open_regular
+from nlpilot_tui.workspace.images import MOST_IMAGE_BYTES, image_of, image_type
 
 MOST_UTF16_BYTES = 20_000_000
 QUICK_BYTES = 500_000  # smaller files are read whole; larger ones stream in a thread

@@ -1,27 +1,16 @@
 """Read and write the user's files without hanging on one, or leaving one half written."""
 
-import base64
 import codecs
 import contextlib
 import errno
 import os
-import re
 import shutil
 import stat
 from pathlib import Path
 from typing import BinaryIO
 
 from nlpilot_tui.core.errors import ToolError
-from nlpilot_tui.core.messages import Image
 
-MOST_IMAGE_BYTES = 3_750_000  # 5 MB as base64, the lowest of the vendors' limits
-# How each kind starts and ends. One cut-off image would make a vendor refuse every later request.
-IMAGES = {
-    "image/png": (rb"\x89PNG\r\n\x1a\n....IHDR", b"IEND"),
-    "image/jpeg": (rb"\xff\xd8\xff", b"\xff\xd9"),
-    "image/gif": (rb"GIF8[79]a", b"\x00;"),
-    "image/webp": (rb"RIFF....WEBPVP8", b""),
-}
 SPECIAL = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a named pipe (FIFO)", stat.S_IFSOCK: "a socket"}
 SNIFFED = 8192
 UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
@@ -52,19 +41,6 @@ def encoded_like(original: bytes, data: bytes) -> bytes:
     if as_utf8(original) == original:
         return data
     return original[:2] + data.decode("utf-8-sig", "replace").encode(UTF16[original[:2]])
-
-
-def image_type(data: bytes) -> str | None:
-    """The media type that the first bytes announce."""
-    return next((kind for kind, (start, _) in IMAGES.items() if re.match(start, data, re.DOTALL)), None)
-
-
-def image_of(data: bytes, name: str = "") -> Image | None:
-    """The image that these bytes are, whatever their name, if it is whole and a model would accept it."""
-    kind = image_type(data)
-    if kind is None or len(data) > MOST_IMAGE_BYTES or IMAGES[kind][1] not in data:
-        return None
-    return Image(kind, base64.b64encode(data).decode(), name)
 
 
 def write_file(path: Path, data: bytes) -> None:

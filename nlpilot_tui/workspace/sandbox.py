@@ -12,13 +12,16 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from nlpilot_tui.config import paths
+from nlpilot_tui.config.project import MCP_FILE, levels
 from nlpilot_tui.core.errors import ToolError
 from nlpilot_tui.core.messages import Frozen
 from nlpilot_tui.workspace.secrets import IGNORE_FILE, SHARED, SecretFiles
 
 PROTECTED_FOLDERS = (".git", ".nlpilot")
-PROTECTED_FILES = (".mcp.json", IGNORE_FILE)
+PROTECTED_FILES = (MCP_FILE, IGNORE_FILE)
 # Installed packages: large, and their certificates and test keys are public.
 PACKAGES = frozenset({"node_modules", "site-packages", "__pycache__"})
 MOST_FILES = 500_000
@@ -41,13 +44,14 @@ class Layout(Frozen, frozen=True):
     absent: tuple[Path, ...] = ()  # folders that do not exist, and must not be made
     hidden: tuple[Path, ...] = ()
     shown: tuple[Path, ...] = ()  # read-only, inside hidden folders
+    around: tuple[Path, ...] = ()  # read-only, and beneath all the others
 
 
 def bubblewrap(program: str, layout: Layout, cwd: Path) -> tuple[str, ...]:
     # /run holds the sockets of Docker, D-Bus and the like, which would lead out.
     argv: list[str | Path] = [program, *ISOLATION, "--tmpfs", "/tmp", "--tmpfs", "/run", "--setenv", "TMPDIR", "/tmp"]
     argv += ["--ro-bind-try", "/run/current-system", "/run/current-system"]  # where NixOS keeps its programs
-    for flag, bound in (("--bind", layout.writable), ("--ro-bind", layout.read_only)):
+    for flag, bound in (("--ro-bind", layout.around), ("--bind", layout.writable), ("--ro-bind", layout.read_only)):
         argv += [part for path in bound for part in (flag, path, path)]
     emptied = [*layout.absent, *filter(os.path.isdir, layout.hidden)]
     argv += [part for path in layout.hidden if path not in emptied for part in ("--ro-bind", os.devnull, path)]
@@ -108,14 +112,16 @@ class Sandbox:
     def _temporary(self) -> tempfile.TemporaryDirectory[str]:
         return tempfile.TemporaryDirectory(prefix="nlpilot-")
 
-    def wrapper(self, *, writing: bool, named_secrets: Iterable[Path] = ()) -> tuple[str, ...]:
+    def wrapper(self, *, writing: bool, named_secrets: Iterable[Path] = (), cwd: Path | None = None) -> tuple[str, ...]:
         """What goes in front of a command. If it is `writing`, this walks the workspace, so call it in a thread."""
         roots = tuple(root for root in self._roots if root.is_dir())
         layout = self._layout(roots, named_secrets) if writing else Layout(read_only=roots)
+        if cwd and cwd not in roots:  # it may be under /tmp, which is replaced
+            layout = replace(layout, around=(cwd,))
         if sys.platform == "darwin":
             return seatbelt(self._program, layout, Path(self._temporary.name).resolve())
         self._mount_points.update(layout.absent)
-        return bubblewrap(self._program, layout, self._roots[0])
+        return bubblewrap(self._program, layout, cwd or self._roots[0])
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[None]:
@@ -132,9 +138,11 @@ class Sandbox:
 
     def _layout(self, roots: tuple[Path, ...], named_secrets: Iterable[Path]) -> Layout:
         secrets, repositories = self._survey(roots)
-        folders = [root / name for root in roots for name in PROTECTED_FOLDERS]
+        above = [folder for folder in levels(self._roots[0]) if any(map(folder.is_relative_to, roots))]  # by --add-dir
+        guarded = dict.fromkeys([*roots, *above])
+        folders = [root / name for root in guarded for name in PROTECTED_FOLDERS]
         absent = [path for path in folders if self._is_absent(path)]
-        files = [root / name for root in roots for name in PROTECTED_FILES]
+        files = [root / name for root in guarded for name in PROTECTED_FILES]
         kept = [path for path in (*folders, *files, *repositories) if path not in absent]
         # Our own folders are hidden whole, and must exist by now: undo is about to copy the secret files there.
         for folder in (paths.config_dir(), paths.data_dir() / "undo", paths.cache_dir(), paths.log_dir()):

@@ -2,13 +2,18 @@
 
 import os
 import re
+import stat
 from collections.abc import Callable
 from fnmatch import translate
 from pathlib import Path
 
 from nlpilot_tui.config import paths
+from nlpilot_tui.config.project import levels
+from nlpilot_tui.core.errors import ToolError
+from nlpilot_tui.workspace.files import open_regular
 
 IGNORE_FILE = ".nlpilotignore"
+NPMRC_BYTES = 64_000
 # Secret wherever they are, in any letter case.
 NAMES = (
     *("*.env", ".env.*", ".env-*", ".env_*", ".env~", ".envrc", ".dev.vars"),
@@ -39,6 +44,7 @@ def _matcher(patterns: tuple[str, ...]) -> Callable[[str], object]:
 
 
 _secret, _public = _matcher(NAMES + FOLDERS), _matcher(PUBLIC)
+_NPM_TOKEN = re.compile(rb"""(?i)_(?:authToken|auth|password)[ \t]*+=[ \t]*+["']?[^\s"'$]""")
 _SYSTEM = re.compile(r"/proc/.*/environ|/etc/g?shadow-?|/etc/ssh/ssh_host_\w+_key")
 
 
@@ -60,6 +66,8 @@ def _is_pattern(line: str) -> bool:
 class SecretFiles:
     def __init__(self, root: Path) -> None:
         self.root = root
+        self.levels = levels(root)
+        self.ignore_files = [os.path.join(level, IGNORE_FILE) for level in self.levels]
         home = Path(os.path.realpath(Path.home()))
         self.in_home = tuple(home / name for name in (*IN_HOME, *FOLDERS))
         data = paths.data_dir()
@@ -70,8 +78,8 @@ class SecretFiles:
         self._prefix = os.path.join(root, "")
         self._home_prefixes = tuple(os.path.join(each, "") for each in self.in_home)
         self._own_prefixes = tuple(os.path.join(each, "") for each in self.own_folders)
-        self._listed: Callable[[str], bool] | None = None
-        self._stamp: tuple[int, int] | None = None
+        self._lists: list[tuple[str, Callable[[str], bool]]] = []  # a folder, and what its ignore file lists
+        self._stamps: list[tuple[str, tuple[int, int]]] = []
 
     def covers(self, path: Path | str) -> bool:
         """Whether this is a secret file or folder, or a link to one. A relative path starts at the root."""
@@ -80,7 +88,7 @@ class SecretFiles:
         return any(covers(each, os.path.isdir(each)) for each in {os.path.normpath(given), os.path.realpath(given)})
 
     def matcher(self) -> Callable[[str, bool], bool]:
-        """A quick `covers(absolute_path, is_folder)` for many paths. It follows no links and never reads the disk."""
+        """A quick `covers(absolute_path, is_folder)` for many paths. It follows no links, and reads only `.npmrc`."""
         self._refresh()
         return self._matches
 
@@ -95,20 +103,37 @@ class SecretFiles:
         for prefix in self._own_prefixes:
             if path.startswith(prefix) and path[len(prefix) :].partition(os.sep)[0] not in SHARED:
                 return True
-        if self._listed is None or not path.startswith(self._prefix):
-            return False
-        return self._listed((inside if is_folder else path).removeprefix(self._prefix))
+        if name == ".npmrc" and not is_folder and _holds_token(path):
+            return True
+        named = inside if is_folder else path
+        return any(path.startswith(prefix) and lists(named[len(prefix) :]) for prefix, lists in self._lists)
 
     def _refresh(self) -> None:
-        file = self._prefix + IGNORE_FILE
-        try:
-            status = os.stat(file)
-        except OSError:
-            self._listed, self._stamp = None, None
-            return
-        if self._stamp != (status.st_mtime_ns, status.st_size) and os.path.isfile(file):
-            from pathspec import GitIgnoreSpec
+        stamps = [(file, stamp) for file in self.ignore_files if (stamp := _stamp(file))]
+        if stamps != self._stamps:
+            self._lists = [(file.removesuffix(IGNORE_FILE), _listed_in(file)) for file, _ in stamps]
+            self._stamps = stamps
 
-            lines = Path(file).read_text("utf-8-sig", errors="replace").splitlines()
-            self._listed = GitIgnoreSpec.from_lines(filter(_is_pattern, map(str.strip, lines))).match_file
-            self._stamp = (status.st_mtime_ns, status.st_size)
+
+def _stamp(file: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(file)
+    except OSError:
+        return None
+    return (status.st_mtime_ns, status.st_size) if stat.S_ISREG(status.st_mode) else None
+
+
+def _listed_in(file: str) -> Callable[[str], bool]:
+    from pathspec import GitIgnoreSpec
+
+    lines = Path(file).read_text("utf-8-sig", errors="replace").splitlines()
+    return GitIgnoreSpec.from_lines(filter(_is_pattern, map(str.strip, lines))).match_file
+
+
+def _holds_token(npmrc: str) -> bool:
+    """Most hold only options, or `${NPM_TOKEN}`."""
+    try:
+        with open_regular(Path(npmrc)) as file:
+            return bool(_NPM_TOKEN.search(file.read(NPMRC_BYTES)))
+    except (OSError, ToolError):
+        return False

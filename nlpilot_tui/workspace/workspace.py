@@ -7,6 +7,7 @@ from typing import Protocol
 
 from nlpilot_tui.config import paths
 from nlpilot_tui.config.keys import key_variables
+from nlpilot_tui.config.project import project_folder
 from nlpilot_tui.config.settings import Settings
 from nlpilot_tui.core.errors import ToolError
 from nlpilot_tui.workspace import ripgrep
@@ -39,6 +40,7 @@ class Buffers(Protocol):
 class Workspace:
     def __init__(self, root: Path, settings: Settings) -> None:
         self.root = root.resolve()
+        self.project = project_folder(self.root)  # where its settings, hooks and servers are
         self.roots = (self.root, *(self.resolve(folder) for folder in settings.add_dirs))
         self.secrets = SecretFiles(self.root)
         self.askpass = Askpass()

@@ -146,7 +146,7 @@ async def test_the_examples_work_as_they_are_and_overwrite_nothing(start, projec
     driver = await start(call("skill", name="commit-message"), Reply("Done."))
     await driver.send("go")
     assert "Mine." in system(driver.server.requests[0]) and "- reviewer:" in system(driver.server.requests[0])
-    assert "72 characters" in driver.results[0].text and "example hook" in driver.said and not driver.questions
+    assert "72 characters" in driver.results[0].text and not driver.said and not driver.questions
 
 
 async def test_init_applies_at_once_and_trusts_nothing_of_a_strangers(start, project):

@@ -4,9 +4,13 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from nlpilot_tui.config.hooks import PROJECT_FILES, Hook, load_hooks
+from nlpilot_tui.agent.features.hooks import Hooks
+from nlpilot_tui.config.hooks import Hook, load_hooks
+from nlpilot_tui.config.project import HOOK_FILES, TRUSTED_FILES
+from nlpilot_tui.core.errors import Denied
+from nlpilot_tui.core.messages import ToolCall
 from nlpilot_tui.core.questions import Decision
-from nlpilot_tui.policy.trust import TRUSTED_FILES
+from nlpilot_tui.session.examples import initialise
 from nlpilot_tui.workspace.sandbox import sandbox_problem
 from tests.support.custom import call, posix, write
 from tests.support.harness import KEY
@@ -21,7 +25,7 @@ def recorded(project):
 
 
 def test_trust_covers_every_file_of_hooks():
-    assert set(PROJECT_FILES) <= set(TRUSTED_FILES)
+    assert set(HOOK_FILES) <= set(TRUSTED_FILES)
 
 
 @pytest.mark.parametrize(
@@ -168,3 +172,12 @@ def test_a_flood_of_wrong_hooks_is_counted(project):
     warnings = []
     assert not load_hooks(project, warnings.append, trusted=True)
     assert len(warnings) == 21 and "5,000 hooks" in warnings[-1]
+
+
+async def test_the_example_hook_is_a_silent_veto(start, project):
+    initialise(project)
+    driver = await start()
+    await driver.send("go")
+    assert driver.said == ""
+    with pytest.raises(Denied, match="installs no system packages"):
+        await driver.session.agent.feature(Hooks).screen_call(ToolCall("1", "pkg_install", {}), None)

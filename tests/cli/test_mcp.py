@@ -92,3 +92,27 @@ def test_login_then_check_connects_and_fails_if_any_server_does(monkeypatch):
         done = nlpilot("mcp", "list", "--check")
     assert (done.returncode, done.stdout.count("connected, 10 tools")) == (1, 2)
     assert "absent cannot be run" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["--name", "c", "--transport", "stdio", "--command", "python3 m.py -v"],
+        ["c", "--command", "python3", "--args", "m.py -v"],
+        ["-tstdio", "--name=c", "python3", "m.py", "-v"],
+    ],
+)
+def test_a_name_and_arguments_may_be_flags(words):
+    run("add", *words)
+    assert (saved()["c"]["command"], saved()["c"]["args"]) == ("python3", ["m.py", "-v"])
+    assert "oauth" not in run("get", "c")
+
+
+@pytest.mark.parametrize(
+    "words",
+    [["--scope", "user", "c", "x"], ["c", "-s", "user", "x"], ["c", "--command", "x", "--cwd", "y"]],
+    ids=" ".join,
+)
+def test_an_unknown_flag_before_the_program_is_wrong_usage(words):
+    assert CliRunner().invoke(mcp, ["add", *words]).exit_code == 2
+    assert not config.user_file().exists()

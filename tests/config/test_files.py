@@ -160,3 +160,20 @@ def test_an_endless_number_in_toml_names_the_file(saved):
 def test_a_field_with_yaml_aliases_is_plain_words(saved):
     value = "[&a [x, x], &b [*a, *a], [*b, *b]]"
     assert files.read_front_matter(saved(f"---\nname: {value}\n---\n"))[0] == {"name": value}
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("mode = agent", "Text needs straight quotes"),
+        ("deny_tools = [bash, edit]", "Text needs straight quotes"),
+        ("mode = “ask”", "Text needs straight quotes"),
+        ("mcp = False", "true or false"),
+        ("mode: ask", 'name = "value"'),
+        ('mode = "ask', "Mend that line"),
+    ],
+)
+def test_the_commonest_slips_in_toml_are_named(project, line, advice):
+    (project / "a.toml").write_text(f"max_steps = 1\n{line}\n")
+    with pytest.raises(ConfigError, match=f"line 2: .*{advice}"):
+        files.read_toml(project / "a.toml")

@@ -41,6 +41,8 @@ def test_from_serving_to_revoking(serve, project, tmp_path, monkeypatch):
         administer("keys", "revoke", "ada")
         refused = nlpilot("-p", "Hello", env=member)
         assert refused.returncode == 1 and "has revoked this access key" in refused.stderr
+        listed = nlpilot("skills", env=member)
+        assert (listed.returncode, listed.stdout) == (1, "")  # and not that there are none
     log = served.log.read_text()
     assert "ada: " in log and not any(private in log for private in (key, KEY, "private prompt", "Traceback"))
     listed = administer("keys", "list")

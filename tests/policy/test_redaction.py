@@ -2,6 +2,7 @@
 
 import pytest
 
+from nlpilot_tui.core.messages import Attachment, UserMessage
 from nlpilot_tui.policy.redaction import MARK, Redactor
 
 BODY = "Ab1" * 12
@@ -80,3 +81,13 @@ def test_ordinary_values_of_a_file_that_nothing_has_printed_stay(project):
     redactor, text = Redactor(), "some-body deploys /src/my-project to eu-west-1 as "
     redactor.suspect(str(project / ".env"), "/src/my-project")
     assert redactor.stored(text + "0123456789abcdef0") == text + MARK
+
+
+@pytest.mark.parametrize("attached", [True, False])
+async def test_a_secret_file_that_is_piped_in_is_not_stored(start, project, attached):
+    text = "SECRET=Zx9hunter2hunter2xyz\n"
+    (project / ".env").write_text(text)
+    driver = await start()
+    await driver.session.run(UserMessage("look", (Attachment("stdin", text),)) if attached else UserMessage(text))
+    stored = driver.session.agent.conversation.log.path.read_text()
+    assert "SECRET=" in stored and "Zx9h" not in stored

@@ -4,7 +4,8 @@ import pytest
 from click.testing import CliRunner
 
 from nlpilot_tui.cli.trust import trust
-from nlpilot_tui.policy.trust import TRUSTED_FILES, is_trusted, settle_trust
+from nlpilot_tui.config.project import TRUSTED_FILES
+from nlpilot_tui.policy.trust import is_trusted, settle_trust
 from tests.support.harness import Driver
 
 

@@ -133,3 +133,18 @@ async def test_a_signature_error_is_retried_only_once(wire, provider, words):
     error = await model.failure(UserMessage("hi"), await model.ask())
     sent = json.dumps(model.body)
     assert error.kind == "signature" and len(model.requests) == 3 and SIGNATURE not in sent and "Hm." not in sent
+
+
+@pytest.mark.parametrize(
+    "chunk",
+    [{"candidates": 5}, {"candidates": ["x"]}, {"candidates": [{"content": {"parts": [{"text": 5}]}}]}, [1], 7],
+    ids=str,
+)
+async def test_a_wrongly_typed_gemini_chunk_is_a_plain_model_error(wire, chunk):
+    error = await wire("google", Reply(body=f"data: {json.dumps(chunk)}\n\n")).failure()
+    assert "wrong shape" in str(error) or "ended its reply early" in str(error)
+
+
+async def test_a_custom_server_is_named_in_a_whole_sentence(wire):
+    assert "The account at http://" in str(await wire("custom", Reply("insufficient_quota", status=429)).failure())
+    assert "(HTTP 404: gone)." in str(await wire("custom", Reply("gone", status=404)).failure())

@@ -39,3 +39,12 @@ def test_the_ignore_file_adds_secrets_as_soon_as_it_is_saved(project):
         b"\xef\xbb\xbfdata/\r\n# note\r\n*.dump\r\n!keep.dump\r\n!.env\r\n!\r\nbad\\"
     )
     assert list(filter(secrets.covers, names)) == names[:3]
+
+
+def test_an_npmrc_is_secret_only_with_a_literal_token(project):
+    def secret(text):
+        (project / ".npmrc").write_text(text)
+        return SecretFiles(project).covers(".npmrc")
+
+    assert secret("//r.example/:_authToken=abc\r\n") and secret('_auth = "abc"')
+    assert not secret('always-auth=true\n//r.example/:_authToken="${NPM_TOKEN}"\n_password=\nfund=false\n')

@@ -1,5 +1,7 @@
 """After an edit, tell the model of new syntax errors and of what the configured checks say."""
 
+import shlex
+
 from msgspec.structs import replace
 
 from nlpilot_tui.agent.context.outputs import shorten
@@ -34,6 +36,8 @@ class Checks(Feature):
 
     async def _check(self, edit: ToolCall, number: int, command: str, change: FileChange) -> str:
         agent, name = self.agent, f"Check `{one_line(command, 80)}`"
+        if agent.settings.source("checks") == "project" and agent.workspace.project != agent.workspace.root:
+            command = f"cd {shlex.quote(str(agent.workspace.project))}; {command}"
         try:
             action, grant = await self._authorise(ToolCall(edit.id, bash.name, {"command": command}))
             with agent.gate.sandbox.in_use():
@@ -56,5 +60,5 @@ class Checks(Feature):
         if request.verdict.tier is Tier.BLOCKED or gate.mode in ("ask", "plan"):
             raise Denied("It is not allowed in this mode.")
         if rule := denying(gate.denied, request):
-            raise Denied(f"The user's rule {rule} denies it.")
+            raise Denied(f"It is denied by the rule {rule}.")
         return action, Grant()

@@ -1,10 +1,11 @@
-"""Know the workspace's secrets around each call that could print them, so that they are not stored."""
+"""Know the workspace's secrets before they can turn up in a prompt or a call's output, so that they are not stored."""
 
 import asyncio
 import functools
 from typing import TYPE_CHECKING
 
 from nlpilot_tui.agent.feature import Feature, RunTool, Step
+from nlpilot_tui.core.messages import UserMessage
 from nlpilot_tui.core.tool import Output
 
 if TYPE_CHECKING:
@@ -20,6 +21,12 @@ class Secrets(Feature):
         from nlpilot_tui.policy.lookout import Lookout
 
         return Lookout(self.agent.workspace, self.agent.redactor)
+
+    async def before_turn(self, message: UserMessage) -> UserMessage:
+        # Only what is piped, attached or pasted is worth the wait.
+        if message.attachments or "\n" in message.text or "=" in message.text:
+            await asyncio.to_thread(self._lookout.look)
+        return message
 
     async def around_tool(self, step: Step, proceed: RunTool) -> Output:
         # A job may have made a secret file since it was started.

@@ -15,6 +15,10 @@ from nlpilot_tui.core.messages import Frozen
 from nlpilot_tui.policy.shell.words import HOLE, Misread, Word, read_word
 
 PARSING_SECONDS = 1  # of CPU time; the longest command that makes sense needs a small part of it
+# The parser can keep substitutions and pipes open, and untangles them in one quadratic step that cannot be stopped.
+MOST_SIGNS = {re.compile(rb"`|[$<>]\("): 400, re.compile(rb"\|"): 2000}
+# It reports every 100 steps, in which it can open only so many. More were inside a quote or a here-document.
+SIGNS_PER_REPORT = 6
 OPERATORS = {"&&": "&&", "||": "||", "|": "|", "|&": "|", ";": ";", "&": "&", "(": "(", ")": ")"}
 SEQUENCES = frozenset({"program", "list", "pipeline", "subshell", "command_substitution", "process_substitution"})
 SUBSTITUTIONS = frozenset({"command_substitution", "process_substitution"})
@@ -70,12 +74,18 @@ def parse(text: str) -> Script:
 
 def syntax_tree(source: bytes) -> Node:
     """Raises `TooTangled`."""
-    deadline = time.thread_time() + PARSING_SECONDS
+    deadline, reached, passed = time.thread_time() + PARSING_SECONDS, 0, dict.fromkeys(MOST_SIGNS, 0)
+
+    def too_much(offset: int, _has_error: bool) -> bool:
+        nonlocal reached
+        for sign in passed:
+            passed[sign] += min(len(sign.findall(source, reached, offset)), SIGNS_PER_REPORT)
+        reached = max(reached, offset)
+        return time.thread_time() > deadline or any(passed[sign] > most for sign, most in MOST_SIGNS.items())
+
     try:
         # Only a source that is given as a function can be stopped.
-        tree = Parser(_BASH).parse(
-            lambda start, _: source[start : start + 4096], progress_callback=lambda *_: time.thread_time() > deadline
-        )
+        tree = Parser(_BASH).parse(lambda start, _: source[start : start + 4096], progress_callback=too_much)
     except ValueError as error:
         raise TooTangled from error
     return tree.root_node

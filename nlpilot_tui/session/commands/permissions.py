@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from nlpilot_tui.agent.features.rules import Rules, mistakes
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.messages import UserMessage
 from nlpilot_tui.core.modes import MODES
@@ -42,6 +43,8 @@ async def ask(session: "Session", argument: str) -> None:
 async def allow(session: "Session", argument: str) -> None:
     """Let a tool run unasked for this session, or list the rules."""
     gate = session.agent.gate
+    if problem := next(mistakes([argument], session.agent.feature(Rules).servers), ""):
+        raise NlpilotError(problem)
     if rules := parse_rules([argument]):
         gate.remember(rules)
         denied = [str(rule) for rule in gate.denied if any(rule.names(each.tool) for each in rules)]

@@ -18,6 +18,7 @@ from nlpilot_tui.workspace.process import Process
 
 QUICK_BYTES = 200_000  # less output than this is not worth a thread
 SANDBOX_POLLS = 60
+JOB_HINT = "The job tool, or /jobs, can tail or stop it."  # the model and the user both read it
 START_SECONDS = 0.3  # a background command that fails at once is reported as failed
 
 
@@ -67,11 +68,11 @@ async def run_command(
         said, code, note = await text(), process.code, ""
         if not ended:
             job = workspace.jobs.add(command, process, output, hide)
-            note = f"[Running as job {job.id}. The job tool can tail or stop it.]"
+            note = f"[Running as job {job.id}. {JOB_HINT}]"
         elif left := process.survivors():
             job = workspace.jobs.add(command, process, output, hide)
             names = ", ".join(filter(None, (one_line(command_line(pid), 60) for pid in left[:5])))
-            note = f"[Still running, as job {job.id}: {names or 'what it started'}. The job tool can tail or stop it.]"
+            note = f"[Still running, as job {job.id}: {names or 'what it started'}. {JOB_HINT}]"
         else:
             process.close()
         status = f"[exit code {code}]" if code else ""

@@ -1,0 +1,33 @@
+"""Which folders around the working one belong to its project."""
+
+import os
+from pathlib import Path
+
+SETTINGS_FILE = ".nlpilot/config.toml"
+HOOK_FILES = (".nlpilot/hooks.json", ".nlpilot/hooks/hooks.json", ".nlpilot/hooks/config.json")
+MCP_FILE = ".mcp.json"
+TRUSTED_FILES = (SETTINGS_FILE, *HOOK_FILES, MCP_FILE)
+
+
+def levels(root: Path) -> list[Path]:
+    """From the repository's root down to the working folder; outside a repository, that folder alone.
+
+    A home folder that is kept in git does not make one project of everything in it.
+    """
+    home, found = Path(os.path.realpath(Path.home())), []
+    for folder in (root, *root.parents):
+        if folder != root and home.is_relative_to(folder):
+            break
+        found.append(folder)
+        if os.path.exists(os.path.join(folder, ".git")):
+            return found[::-1]
+    return [root]
+
+
+def project_folder(root: Path) -> Path:
+    """The nearest folder with settings, hooks or servers; without one, the working folder."""
+    return next((folder for folder in reversed(levels(root)) if trusted_files_in(folder)), root)
+
+
+def trusted_files_in(folder: Path) -> list[str]:
+    return [name for name in TRUSTED_FILES if os.path.isfile(os.path.join(folder, name))]

@@ -1,0 +1,23 @@
+"""The names of the built-in tools, for rules and agents' files, which are read before any tool is."""
+
+# Those that a rule can narrow to commands, files or sites.
+NARROWABLE = (
+    *("bash", "view", "grep", "list", "edit", "create"),
+    *("web_fetch", "web_search", "sysinfo", "pkg_install", "net_scan", "recon"),
+)
+TOOLS = (*NARROWABLE, "job", "plan", "delegate", "skill", "ask_user", "find_tools")
+# What other agents call our tools.
+OUR_NAMES = {
+    **dict.fromkeys(("read", "notebookread", "read_file", "readfile"), "view"),
+    **dict.fromkeys(("multiedit", "notebookedit", "apply_patch", "edit_file", "str_replace"), "edit"),
+    **dict.fromkeys(("glob", "ls", "list_directory"), "list"),
+    **dict.fromkeys(("bashoutput", "killshell", "killbash"), "job"),
+    **dict.fromkeys(("task", "agent", "delegate_task", "delegate_research"), "delegate"),
+    **dict.fromkeys(("write", "write_file", "writefile"), "create"),
+    **dict.fromkeys(("shell", "powershell", "run_shell_command", "exec_command"), "bash"),
+    "webfetch": "web_fetch",
+    "websearch": "web_search",
+    "todowrite": "plan",
+    "askuserquestion": "ask_user",
+    "all": "*",
+}
