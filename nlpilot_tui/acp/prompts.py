@@ -15,7 +15,8 @@ from nlpilot_tui.core.events import Notice
 from nlpilot_tui.core.messages import Attachment, Image, UserMessage
 from nlpilot_tui.session.registry import Command, built_in_commands
 from nlpilot_tui.session.session import SLASH_COMMAND, Session
-from nlpilot_tui.workspace.files import MOST_IMAGE_BYTES, image_of, is_binary
+from nlpilot_tui.workspace.files import is_binary
+from nlpilot_tui.workspace.images import MOST_IMAGE_BYTES, image_of
 
 PROSE = re.compile("task|question|note|focus")  # in the hint of a command whose argument goes to the model
 NOT_AN_IMAGE = f"An image must be a whole PNG, JPEG, GIF or WebP file of up to {MOST_IMAGE_BYTES / 10**6:g} MB."

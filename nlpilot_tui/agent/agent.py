@@ -12,6 +12,7 @@ import msgspec
 from nlpilot_tui.agent import features
 from nlpilot_tui.agent.conversation import Conversation
 from nlpilot_tui.agent.feature import Feature
+from nlpilot_tui.agent.features.context import Context
 from nlpilot_tui.agent.models import Models
 from nlpilot_tui.agent.prompt import base_prompt
 from nlpilot_tui.agent.tokens import text_tokens
@@ -161,7 +162,7 @@ class Agent:
             provider=origin.provider if origin else "",
             model=origin.model if origin else "",
             context_tokens=self.context_tokens(),
-            window=info.window if info else 0,
+            window=self.feature(Context).window if info else 0,
             spent=self.conversation.spent,
             labels={name: text for feature in self.features for name, text in feature.labels().items()},
         )

@@ -15,14 +15,14 @@ from nlpilot_tui.agent.feature import AskModel, Feature
 from nlpilot_tui.core.errors import Outcome, TurnStopped
 from nlpilot_tui.core.events import Event, Notice, ReplyDiscarded, ReplyFinished, TextDelta, UserSaid
 from nlpilot_tui.core.messages import AssistantMessage, Part, Text, ToolCall, UserMessage
-from nlpilot_tui.core.text import count
+from nlpilot_tui.core.text import count, dollars
 
 MOST_CONTINUATIONS = 3
 Steering = Callable[[], Awaitable[list[UserMessage]]]
 
 
 async def run_turn(agent: Agent, message: UserMessage, steering: Steering | None = None) -> str:
-    """Answer one prompt, and return the last reply's text. `steering` gives what the user has added since."""
+    """Answer one prompt, and return the model's last words. `steering` gives what the user has added since."""
     outcome: Outcome = "failed"
 
     async def tell(feature: Feature) -> None:
@@ -58,6 +58,7 @@ async def _work(agent: Agent, steering: Steering | None) -> str:
     for feature in reversed(agent.own_features):
         ask = functools.partial(feature.around_request, ask)
     unfinished: list[str] = []
+    aside: str | None = None  # the last words beside a call; None until there has been a call
     for _ in range(agent.settings.max_steps):
         for message in await steering() if steering else ():
             _hear(agent, replace(message, steering=True))
@@ -65,6 +66,7 @@ async def _work(agent: Agent, steering: Steering | None) -> str:
         reply = _keep(agent, await ask())
         if reply.calls:
             unfinished.clear()
+            aside = reply.text.strip() or aside or ""
             if await execute(agent, reply.calls):
                 return reply.text
         elif reply.stop == "refusal":
@@ -75,10 +77,17 @@ async def _work(agent: Agent, steering: Steering | None) -> str:
                 raise TurnStopped("The answer was cut off by the output limit. Raise --max-output-tokens.", "failed")
             agent.remind("Your reply hit the output limit. Continue exactly where it stopped.")
         elif reply.stop != "pause":
-            if not reply.text.strip() and not unfinished:
-                agent.emit(Notice("The model ended its turn without an answer.", "warning"))
-            return "".join([*unfinished, reply.text])
+            answer = "".join([*unfinished, reply.text])
+            return answer if answer.strip() else _instead_of_an_answer(agent, aside)
     raise TurnStopped(f"Stopped after {count(agent.settings.max_steps, 'step')}. Say “continue”, or raise --max-steps.")
+
+
+def _instead_of_an_answer(agent: Agent, aside: str | None) -> str:
+    if aside is None:
+        raise TurnStopped("The model gave an empty answer. Try again, or try another model.", "failed")
+    if not aside:
+        agent.emit(Notice("The model ended its turn without an answer.", "warning"))
+    return aside
 
 
 def _hear(agent: Agent, message: UserMessage) -> None:
@@ -90,7 +99,8 @@ def _hear(agent: Agent, message: UserMessage) -> None:
 def _check_cost(agent: Agent) -> None:
     limit, spent = agent.settings.max_cost, agent.main.conversation.spent.cost - agent.main.cost_at_start
     if limit and spent >= limit:
-        raise TurnStopped(f"Stopped after spending ${spent:.2f} of the ${limit:g} allowed. Raise --max-cost to go on.")
+        amounts = f"{dollars(spent)} of the {dollars(limit)}"
+        raise TurnStopped(f"Stopped after spending {amounts} allowed. Raise --max-cost to go on.")
 
 
 async def _ask_model(agent: Agent) -> AssistantMessage:

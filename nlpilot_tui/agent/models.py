@@ -34,7 +34,7 @@ ESTIMATE_MARGIN = 0.03  # the prompt's size is an estimate
 SMALLEST_OUTPUT = 256
 USUAL_OUTPUT = 32_000  # what a server may assume when it is given no limit
 LEARNING_SECONDS = 3
-# What an agent's file may call a tier, and its place in `Models.tiers`.
+# What a flag or an agent's file may call a tier, and its place in `Models.tiers`.
 TIER_WORDS = {"cheap": 0, "haiku": 0, "balanced": 1, "sonnet": 1, "reasoning": 2, "opus": 2}
 
 
@@ -72,7 +72,8 @@ class Models:
     def switch(self, provider: str, model: str = "", *, pinned: bool = False) -> None:
         """Without a model: the provider's last one, or its default."""
         self.provider, self.routed, self.pinned = provider, "", pinned
-        self.model = model or model_of(provider, self.settings)
+        model = model or model_of(provider, self.settings)
+        self.model = self._meant(model) or model  # a server of the user's own may know the word
 
     def follow(self, resumed: ModelChosen) -> None:
         """Go on with a saved session's model, as far as flags and variables leave that open."""
@@ -95,8 +96,7 @@ class Models:
 
     def pin(self, model: str) -> None:
         """Use the model that an agent's file names: an ID, a tier, or a family such as `haiku`."""
-        if model.lower() in TIER_WORDS:
-            model = self.tiers()[TIER_WORDS[model.lower()]]
+        model = self._meant(model)
         if model and model.lower() != "inherit":
             self.model, self.routed, self.pinned = model, "", True
 
@@ -125,6 +125,10 @@ class Models:
             self._accept(connection.gateway.offer.model.id)
         if self.channel.interactive:
             self.connections.learn(name, model)
+
+    async def learn_window(self) -> None:
+        """Give the server a moment to say what the model's window is, if the catalog does not."""
+        await _briefly(self.connections.learn(self.provider, self.routed or self.model))
 
     async def team_skills(self) -> tuple[TeamSkill, ...]:
         """The gateway's skills, if that is the provider. Connects to it if need be."""
@@ -192,6 +196,10 @@ class Models:
             await _briefly(learning)
         dollars = reply.usage.cost or cost(self.connections.info(name, model), reply.usage)
         return replace(reply, usage=replace(reply.usage, cost=dollars))
+
+    def _meant(self, model: str) -> str:
+        """The ID for a tier's word, which is empty if the provider has no tiers. Any other name stays."""
+        return self.tiers()[TIER_WORDS[model.lower()]] if model.lower() in TIER_WORDS else model
 
     def _accept(self, offered: str) -> None:
         if self.pinned and self.model != offered and not self._borrowed:

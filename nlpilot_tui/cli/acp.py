@@ -7,7 +7,7 @@ from typing import BinaryIO
 import click
 
 from nlpilot_tui.cli.common import options_from_flags
-from nlpilot_tui.cli.flags import AGENT_FLAGS, with_flags
+from nlpilot_tui.cli.flags import AGENT_FLAGS, refuse_dry_run, with_flags
 from nlpilot_tui.core.loading import loading
 
 
@@ -23,6 +23,7 @@ def acp(context: click.Context, instead: str | None = None) -> None:
     if instead == "login":
         from nlpilot_tui.cli.providers import login
 
+        refuse_dry_run("acp login")
         context.invoke(login)
         return
     options = options_from_flags()

@@ -9,13 +9,14 @@ import threading
 import click
 from msgspec.structs import replace
 
-from nlpilot_tui.cli.common import options_from_flags
-from nlpilot_tui.cli.flags import given_flags
+from nlpilot_tui.cli.common import options_from_flags, warn
+from nlpilot_tui.cli.flags import given_flags, wants_json
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.messages import Attachment, UserMessage
 
 SMALLEST_SCREEN = (40, 10)
 SILENT_PIPE_SECONDS = 3
+LEFTOVER_SECONDS = 0.05
 MOST_PIPED_BYTES = 10_000_000
 
 
@@ -24,17 +25,17 @@ def converse(task: str = "", *, errand: bool = False) -> int:
     gc.disable()  # imports make no garbage; each interface starts the collector again once it is loaded
     flags, options = given_flags(), options_from_flags(errand=errand)
     headless, silent = flags.get("headless", False), flags.get("silent", False)
-    as_json = flags.get("output_format") == "json"
+    as_json = wants_json()
     unattended = "prompt" in flags or as_json
+    answers_on_stdin = (headless or errand) and not unattended
     first = None
     if task or unattended:
-        answers_on_stdin = (headless or errand) and not unattended
         words = " ".join([flags.get("prompt", ""), task]).strip()
         first = _first_message(words, attach=not answers_on_stdin)
         options = replace(options, one_task=True)
 
     plain = unattended or headless or silent
-    single_task = first and not errand and not flags.get("tui")  # its answer should stay in the scrollback
+    single_task = first and not flags.get("tui")  # its answer should stay in the scrollback
     if not plain and not single_task and _wants_full_screen():
         from nlpilot_tui.tui.app import run
 
@@ -42,7 +43,10 @@ def converse(task: str = "", *, errand: bool = False) -> int:
 
     from nlpilot_tui.line.run import run_lines
 
-    return run_lines(options, first, unattended=unattended, headless=headless, silent=silent, as_json=as_json)
+    code = run_lines(options, first, unattended=unattended, headless=headless, silent=silent, as_json=as_json)
+    if first and answers_on_stdin and _data_was_left():
+        warn("The model did not get what was piped in, since stdin holds the answers here. To attach it, use -p.")
+    return code
 
 
 def _wants_full_screen() -> bool:
@@ -51,7 +55,7 @@ def _wants_full_screen() -> bool:
     fits = all(have >= need for have, need in zip(shutil.get_terminal_size(), SMALLEST_SCREEN, strict=True))
     possible = sys.stdin.isatty() and sys.stdout.isatty() and os.environ.get("TERM") != "dumb" and fits
     if flags.get("tui") and not possible:
-        print("nlpilot: full screen needs a terminal of at least 40x10, so this is line mode.", file=sys.stderr)
+        warn("Full screen needs a terminal of at least 40x10, so this is line mode.")
     return possible and (flags.get("tui", False) or not classic)
 
 
@@ -64,16 +68,27 @@ def _first_message(task: str, *, attach: bool) -> UserMessage:
     return UserMessage(task, (Attachment("stdin", piped),) if piped.strip() else ())
 
 
-def _read_stdin(patience: float | None) -> str:
-    """All of stdin, unless it stays silent for `patience` seconds."""
+def _data_was_left() -> bool:
+    """Answers to questions that never came, as from `yes`, are no data."""
+    words = [] if sys.stdin.isatty() else (_start_of_stdin(LEFTOVER_SECONDS) or b"").lower().split()
+    return bool(words) and words[0] not in (b"y", b"yes", b"n", b"no", b"a", b"always", b"p", b"project")
+
+
+def _start_of_stdin(patience: float | None) -> bytes | None:
+    """None if it stays silent for `patience` seconds."""
     first: list[bytes] = []
-    reader = threading.Thread(target=lambda: first.append(os.read(sys.stdin.fileno(), 1)), daemon=True)
+    reader = threading.Thread(target=lambda: first.append(os.read(sys.stdin.fileno(), 256)), daemon=True)
     reader.start()
     reader.join(patience)
-    if not first:
-        print(f"nlpilot: nothing came on stdin in {patience} seconds, so it is skipped; -p - waits.", file=sys.stderr)
+    return first[0] if first else None
+
+
+def _read_stdin(patience: float | None) -> str:
+    """All of stdin, unless it stays silent for `patience` seconds."""
+    if (start := _start_of_stdin(patience)) is None:
+        warn(f"Nothing came on stdin in {patience} seconds, so it is skipped; -p - waits.")
         return ""
-    data = first[0] and first[0] + sys.stdin.buffer.read(MOST_PIPED_BYTES)
+    data = start and start + sys.stdin.buffer.read(MOST_PIPED_BYTES)
     if len(data) > MOST_PIPED_BYTES:
         raise NlpilotError(f"Piped input is over {MOST_PIPED_BYTES // 10**6} MB. Save it to a file, and name that.")
     return data.decode("utf-8-sig", "replace")

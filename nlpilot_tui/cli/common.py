@@ -1,5 +1,6 @@
 """What subcommands share. Importing it is cheap."""
 
+import sys
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
@@ -22,12 +23,17 @@ _NOT_SETTINGS = {
     "headless",
     "silent",
     "output_format",
+    "json",
     "trust",
 }
 
 
 def say(text: str = "") -> None:
     print(printable(text))
+
+
+def warn(text: str) -> None:
+    print(f"Warning: {printable(text)}", file=sys.stderr)
 
 
 def options_from_flags(*, errand: bool = False) -> Options:

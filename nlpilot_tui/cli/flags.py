@@ -1,5 +1,7 @@
 """The flags of a session. They may stand before or after the task or subcommand."""
 
+import contextlib
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -12,7 +14,25 @@ from nlpilot_tui.core.modes import MODES
 from nlpilot_tui.core.provider import Effort
 
 Command = TypeVar("Command", bound=click.Command)
-_POSITIVE = click.IntRange(min=1)
+
+
+class Whole(click.ParamType[int]):
+    """A whole number, which may be followed by its unit. Click's own ranges explain themselves in algebra."""
+
+    name = "number"
+
+    def __init__(self, least: int, most: float = math.inf, unit: str = "") -> None:
+        self._least, self._most, self._unit = least, most, unit
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        with contextlib.suppress(ValueError):
+            if self._least <= (number := int(str(value).removesuffix(self._unit))) <= self._most:
+                return number
+        end = "up" if self._most == math.inf else f"to {self._most}"
+        raise click.BadParameter(f"{value!r} is not a whole number from {self._least} {end}.", ctx, param)
+
+
+_POSITIVE = Whole(1)
 _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 _FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
 
@@ -21,6 +41,15 @@ def given_flags() -> dict[str, Any]:
     """The flags that the user typed, by name. Most are named after the setting that they override."""
     flags: dict[str, Any] = click.get_current_context().meta.setdefault("flags", {})
     return flags
+
+
+def wants_json() -> bool:
+    return "json" in given_flags() or given_flags().get("output_format") == "json"
+
+
+def refuse_dry_run(command: str) -> None:
+    if given_flags().get("dry_run"):
+        raise click.UsageError(f"`nlpilot {command}` has no dry run, so nothing was done. Leave out --dry-run.")
 
 
 def _collect(context: click.Context, flag: click.Parameter, value: Any) -> None:
@@ -40,9 +69,11 @@ def _check(name: str | None, value: Any) -> None:
 
         find_provider(value)
     elif name in ("allow_tools", "deny_tools"):
-        from nlpilot_tui.policy.rules import parse_rules
+        from nlpilot_tui.cli.checking import check_rules
 
-        parse_rules(value)
+        check_rules(value)
+    elif name == "max_cost" and not value > 0:
+        raise NlpilotError("--max-cost needs an amount above 0.")
     elif name == "resume" and not value.strip():
         raise NlpilotError("--resume needs a session's id or name.")
 
@@ -59,6 +90,10 @@ def _one_of(*names: str) -> click.Choice[str]:
     return click.Choice(names, case_sensitive=False)
 
 
+def _format(help: str) -> click.Option:
+    return _flag("--output-format", "--format", type=_one_of("text", "json"), metavar="FORMAT", help=help)
+
+
 def _providers(_context: click.Context, _flag: click.Parameter, typed: str) -> list[str]:
     from nlpilot_tui.config.providers import PROVIDERS
 
@@ -66,7 +101,7 @@ def _providers(_context: click.Context, _flag: click.Parameter, typed: str) -> l
 
 
 MODEL_FLAGS = [
-    _flag("-m", "--model", metavar="ID", help="The model, pinned for the session."),
+    _flag("-m", "--model", metavar="ID", help="The model, pinned: an ID, or haiku, sonnet or opus."),
     _flag(
         "--provider",
         metavar="NAME",
@@ -91,11 +126,13 @@ AGENT_FLAGS = [
     _switch("--dry-run", help="Show what would run, and change nothing."),
     _flag("--max-steps", type=_POSITIVE, metavar="N", help="Model requests in a turn (200)."),
     _flag("--max-output-tokens", type=_POSITIVE, metavar="N", help="Tokens in one reply."),
-    _flag("--max-cost", type=click.FloatRange(min=0, min_open=True), metavar="USD", help="Stop at this spend."),
+    _flag("--max-cost", type=float, metavar="USD", help="Stop at this spend."),
     _switch("--no-auto-compact", "auto_compact", value=False, help="Compact only when the window fills."),
-    _flag("--compact-threshold", type=click.IntRange(10, 99), metavar="PCT", help="Compact at this fill (85)."),
+    _flag("--compact-threshold", type=Whole(10, 99, "%"), metavar="PCT", help="Compact at this fill (85)."),
     _switch("--no-mcp", "mcp", value=False, help="Start no MCP server."),
-    _flag("--additional-mcp-config", multiple=True, type=_FILE, metavar="PATH", help="More MCP servers."),
+    _flag(
+        "--additional-mcp-config", multiple=True, type=_FILE, metavar="PATH", is_eager=True, help="More MCP servers."
+    ),
 ]
 TERMINAL_FLAGS = [
     _flag(
@@ -107,8 +144,9 @@ TERMINAL_FLAGS = [
     _switch("--tui", help="Full screen."),
     _switch("--headless", help="Plain text, with answers from stdin."),
     _switch("-s", "--silent", help="Print the answer alone."),
-    _flag("--output-format", type=_one_of("text", "json"), metavar="FORMAT", help="text, or json: an event a line."),
+    _format("text, or json: an event a line."),
 ]
+JSON_FLAGS = [_switch("--json", help="Print one JSON array."), _format("text, or json, which is the same as --json.")]
 
 
 def with_flags(*groups: list[click.Option]) -> Callable[[Command], Command]:

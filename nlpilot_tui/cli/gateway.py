@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from nlpilot_tui.cli.common import say, settings_here
-from nlpilot_tui.cli.flags import MODEL_FLAGS, with_flags
+from nlpilot_tui.cli.flags import JSON_FLAGS, MODEL_FLAGS, Whole, wants_json, with_flags
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.text import columns, one_line
 
@@ -38,7 +38,7 @@ def gateway() -> None:
 @with_flags(MODEL_FLAGS)
 @gateway.command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", type=click.IntRange(0, 65535), default=8787, show_default=True, help="0 takes a free one.")
+@click.option("--port", type=Whole(0, 65535), default=8787, show_default=True, help="0 takes a free one.")
 @click.option("--tls-cert", type=_FILE, help="Serve HTTPS with this PEM certificate chain.")
 @click.option("--tls-key", type=_FILE, help="Its private key, if that is a separate file.")
 @_database
@@ -62,7 +62,7 @@ def keys() -> None:
 @keys.command()
 @click.argument("name")
 @click.option("--url", required=True, help="The address at which members reach the gateway. The key carries it.")
-@click.option("--rate-limit", type=click.IntRange(1, 1_000_000), metavar="N", help="Model calls a minute.")
+@click.option("--rate-limit", type=Whole(1, 1_000_000), metavar="N", help="Model calls a minute.")
 @click.option("--budget", type=click.FloatRange(min=0), metavar="USD", help="Dollars a calendar month.")
 @_database
 def create(name: str, url: str, rate_limit: int | None, budget: float | None, database: str | None) -> None:
@@ -147,11 +147,11 @@ def remove(name: str, database: str | None) -> None:
     say(f"Removed the skill {name}.")
 
 
+@with_flags(JSON_FLAGS)
 @gateway.command()
 @click.option("--month", type=click.DateTime(["%Y-%m"]), metavar="YYYY-MM", help="By default, this one.")
-@click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @_database
-def usage(month: datetime | None, as_json: bool, database: str | None) -> None:
+def usage(month: datetime | None, database: str | None) -> None:
     """Show each member's requests, tokens and cost."""
     store = _store(database)
     import msgspec
@@ -160,7 +160,7 @@ def usage(month: datetime | None, as_json: bool, database: str | None) -> None:
 
     wanted = f"{month:%Y-%m}" if month else this_month()
     totals = store.totals(wanted)
-    if as_json:
+    if wants_json():
         say(msgspec.json.encode(totals).decode())
         return
     heads = ("Name", "Model", "Requests", "Estimated", "Input", "Cached", "Output", "Cost")

@@ -7,16 +7,17 @@ import click
 import msgspec
 
 from nlpilot_tui.cli.common import say
+from nlpilot_tui.cli.flags import JSON_FLAGS, Whole, wants_json, with_flags
 from nlpilot_tui.core.text import columns, one_line
 from nlpilot_tui.store.history import clear_history, read_history
 
 
+@with_flags(JSON_FLAGS)
 @click.command()
-@click.option("-n", "--limit", type=click.IntRange(min=1), default=20, metavar="N", help="How many to list (20).")
+@click.option("-n", "--limit", type=Whole(1), default=20, metavar="N", help="How many to list (20).")
 @click.option("--here", is_flag=True, help="Only those that ran in this folder.")
-@click.option("--json", "as_json", is_flag=True, help="Every field, as JSON.")
 @click.option("--clear", is_flag=True, help="Forget them all.")
-def history(limit: int, here: bool, as_json: bool, clear: bool) -> None:
+def history(limit: int, here: bool, clear: bool) -> None:
     """List the commands that were run, with their results; the newest comes last."""
     if clear:
         clear_history()
@@ -24,7 +25,7 @@ def history(limit: int, here: bool, as_json: bool, clear: bool) -> None:
         return
     folder = str(Path.cwd().resolve())
     listed = [ran for ran in read_history() if not here or ran.folder == folder][-limit:]
-    if as_json:
+    if wants_json():
         say(msgspec.json.encode(listed).decode())
     elif not listed:
         say('No command has run yet. Try nlpilot do "show the five largest files".')

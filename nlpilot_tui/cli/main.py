@@ -9,8 +9,9 @@ import click
 from click.shell_completion import CompletionItem
 
 from nlpilot_tui import __version__
-from nlpilot_tui.cli.flags import AGENT_FLAGS, TERMINAL_FLAGS, with_flags
-from nlpilot_tui.cli.subcommands import ALIASES, SUBCOMMANDS
+from nlpilot_tui.cli.common import warn
+from nlpilot_tui.cli.flags import AGENT_FLAGS, TERMINAL_FLAGS, given_flags, refuse_dry_run, with_flags
+from nlpilot_tui.cli.subcommands import ALIASES, SUBCOMMANDS, TAKE_DRY_RUN
 from nlpilot_tui.core.errors import EXIT_CODES, NlpilotError
 from nlpilot_tui.core.text import printable
 
@@ -18,6 +19,7 @@ COMPLETION_HELP = """\b
 Shell completion (for zsh or fish, put its name in place of bash):
   eval "$(_NLPILOT_COMPLETE=bash_source nlpilot)"
 """
+FOLDER_IS_GONE = "The current folder has been deleted. Change to one that exists."
 # No flag has a space in its name, so "- fix this" and "--force is ignored" are tasks.
 DASHED_TASK = re.compile(r"-(?!p\S)[^=\s]*\s")
 
@@ -74,6 +76,8 @@ def root(context: click.Context, acp: bool, stdio: bool) -> None:
         raise click.UsageError("--stdio goes with --acp.")
     if context.invoked_subcommand is None:
         context.invoke((root.get_command(context, "acp") if acp else None) or task)
+    elif context.invoked_subcommand not in TAKE_DRY_RUN:
+        refuse_dry_run(context.invoked_subcommand)
 
 
 @with_flags(TERMINAL_FLAGS, AGENT_FLAGS)
@@ -83,8 +87,17 @@ def task(words: tuple[str, ...] | None = None) -> None:
     """Do one task, then exit."""
     from nlpilot_tui.cli.chat import converse
 
+    if words and len(words) <= 2 and "prompt" not in given_flags():
+        _mention_close_command(words[0])
     # An empty task, as from "$UNSET", is an error and not a chat.
     sys.exit(converse((" ".join(words) or " ") if words else ""))
+
+
+def _mention_close_command(word: str) -> None:
+    import difflib
+
+    for name in difflib.get_close_matches(word, SUBCOMMANDS.keys() - {word}, 1, 0.85):
+        warn(f"“{word}” goes to the model as a task. Did you mean `nlpilot {name}`?")
 
 
 @click.command("help")
@@ -92,7 +105,7 @@ def task(words: tuple[str, ...] | None = None) -> None:
 def help_(names: tuple[str, ...]) -> None:
     """Show help for nlpilot or one of its commands."""
     if names and ALIASES.get(names[0], names[0]) not in SUBCOMMANDS:
-        raise click.UsageError(f"There is no command {names[0]!r}. To ask the model for help, quote the whole task.")
+        raise click.UsageError(f"There is no command {names[0]!r}.")
     root.main([*names, "--help"], "nlpilot", standalone_mode=False)
 
 
@@ -105,12 +118,11 @@ def main() -> None:
     try:
         code = root.main(prog_name="nlpilot", standalone_mode=False, windows_expand_args=False)
     except click.UsageError as error:
-        command = (error.ctx.command_path if error.ctx else "nlpilot").removesuffix(" TASK")
-        code = _fail(f"{error.format_message()} See `{command} --help`.", 2)
+        code = _fail(_wrong_usage(error, sys.argv[1:]), 2)
     except (click.Abort, KeyboardInterrupt):
         code = EXIT_CODES["cancelled"]
     except (NlpilotError, click.ClickException, OSError) as error:
-        code = _fail(str(error), 1)
+        code = _fail(FOLDER_IS_GONE if _folder_is_gone() else str(error), 1)
     except Exception as error:
         from nlpilot_tui.policy.fault_log import report_fault
 
@@ -118,6 +130,24 @@ def main() -> None:
     sys.exit(code)
 
 
+def _wrong_usage(error: click.UsageError, typed: list[str]) -> str:
+    command = (error.ctx.command_path if error.ctx else "nlpilot").removesuffix(" TASK")
+    message = error.format_message()
+    text = f"{message}{'' if message.endswith(('.', '?')) else '.'} See `{command} --help`."
+    name = command.partition(" ")[2]  # of the subcommand, if the mistake was in one
+    words = typed[typed.index(name) :] if name and name in typed else []
+    if len(words) > 1 and not any(word.startswith("-") for word in words):
+        text += f' If this is a task, quote all of it: nlpilot "{name} ..."'
+    return text
+
+
+def _folder_is_gone() -> bool:
+    try:
+        return not os.getcwd()
+    except FileNotFoundError:
+        return True
+
+
 def _fail(message: str, code: int) -> int:
-    print(f"nlpilot: {printable(message)}", file=sys.stderr)
+    print(f"Error: {printable(message)}", file=sys.stderr)
     return code

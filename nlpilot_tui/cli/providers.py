@@ -32,7 +32,7 @@ def login(name: str | None) -> None:
     from nlpilot_tui.agent.setup.login import log_in
 
     typed = name or given_flags().get("provider")
-    chosen = find_provider(typed).name if typed else None
+    chosen = _provider_named(typed) if typed else None
     if not _with_models(lambda models: log_in(models.connections, chosen)):
         raise ConfigError("Nothing was saved. To store a key without questions, run `nlpilot set PROVIDER --stdin`.")
 
@@ -54,7 +54,7 @@ def logout() -> None:
 @click.option("--url", metavar="URL", help="The provider's address. An empty one is its usual address.")
 def set_key(name: str, key: tuple[str, ...], from_stdin: bool, variable: str | None, url: str | None) -> None:
     """Store the key of a provider, or of brave or tavily. Without one, it is asked for and not shown."""
-    name, value = accounts.holder_named(name), " ".join(key)
+    name, value = _checked(accounts.holder_named, name), " ".join(key)
     if accounts.is_address(value) and url is None:
         url, value = value, ""
     if sum(map(bool, (value, from_stdin, variable))) > 1:
@@ -75,7 +75,7 @@ def set_key(name: str, key: tuple[str, ...], from_stdin: bool, variable: str | N
 @click.option("--url", "address", is_flag=True, help="Remove its address instead.")
 def unset_key(name: str, address: bool) -> None:
     """Remove the key of a provider, or of brave or tavily."""
-    name = accounts.holder_named(name)
+    name = _checked(accounts.holder_named, name)
     say(accounts.store(name, url="") if address else accounts.remove(name, settings_here()))
 
 
@@ -90,7 +90,7 @@ def keys() -> None:
 @click.argument("name", metavar="PROVIDER")
 def use(name: str) -> None:
     """Switch to a provider, with its last model."""
-    name = find_provider(name).name
+    name = _provider_named(name)
     save_setting("provider", name)
     settings = settings_here()
     chosen = model_of(name, settings)
@@ -120,8 +120,12 @@ def provider(context: click.Context, name: str | None) -> None:
 @with_flags(MODEL_FLAGS)
 @click.command()
 @click.argument("name", required=False, metavar="[ID|NUMBER]")
-def model(name: str | None) -> None:
+@click.pass_context
+def model(context: click.Context, name: str | None) -> None:
     """Show the model, or set the active provider's."""
+    if name == "list":
+        context.invoke(models)
+        return
     from nlpilot_tui.agent.setup.pickers import model_by_name_or_number
 
     async def show_or_set(models: "Models") -> str:
@@ -146,7 +150,7 @@ def models(name: str | None) -> None:
 
     async def table(models: "Models") -> str:
         if name:
-            models.switch(find_provider(name).name)
+            models.switch(_provider_named(name))
         active = models.provider if name else await _active(models)
         listed = await all_models(models.connections, active)
         if not listed:
@@ -165,6 +169,18 @@ async def _active(models: "Models", wanted: str = "") -> str:
         raise ConfigError(NOTHING_SET_UP)
     models.switch(name)
     return name
+
+
+def _provider_named(typed: str) -> str:
+    return _checked(find_provider, typed).name
+
+
+def _checked(find: Callable[[str], T], typed: str) -> T:
+    """A word that names nothing is wrong usage, and may be part of a task: `use tabs`."""
+    try:
+        return find(typed)
+    except ConfigError as error:
+        raise click.UsageError(str(error)) from None
 
 
 def _ask_key(name: str) -> str:

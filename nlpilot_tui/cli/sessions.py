@@ -8,19 +8,19 @@ from pathlib import Path
 import click
 import msgspec
 
-from nlpilot_tui.cli.common import say, with_channel
+from nlpilot_tui.cli.common import say, warn, with_channel
+from nlpilot_tui.cli.flags import JSON_FLAGS, Whole, wants_json, with_flags
 from nlpilot_tui.config import paths
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.questions import Confirmation
 from nlpilot_tui.core.text import columns, count, one_line, printable
-from nlpilot_tui.store.finding import find_session, latest_session
+from nlpilot_tui.store.finding import find_session, latest_session, npm_sessions
 from nlpilot_tui.store.index import list_sessions, search_sessions
 from nlpilot_tui.store.log import read_log
 from nlpilot_tui.store.summary import SessionSummary, summarise
 
 PAGE = 30
-as_json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON array.")
-limit_option = click.option("-n", "--limit", type=click.IntRange(0), help=f"At most this many ({PAGE}); 0 for all.")
+limit_option = click.option("-n", "--limit", type=Whole(0), metavar="N", help=f"At most this many ({PAGE}); 0 for all.")
 
 
 @click.group(invoke_without_command=True)
@@ -31,39 +31,41 @@ def sessions(context: click.Context) -> None:
         context.invoke(list_)
 
 
+@with_flags(JSON_FLAGS)
 @sessions.command("list")
-@as_json_option
 @limit_option
 @click.option("--everywhere", is_flag=True, help="Those of every folder.")
 @click.option("--source", metavar="NAME", help="Another agent's: npm-nlpilot, copilot, claude or codex.")
-def list_(as_json: bool, limit: int | None, everywhere: bool, source: str | None) -> None:
+def list_(limit: int | None, everywhere: bool, source: str | None) -> None:
     """List this folder's sessions, the newest first. With --json, all of them unless limited."""
     root = None if everywhere else _here()
-    limit = PAGE if limit is None and not as_json else limit or None
+    limit = PAGE if limit is None and not wants_json() else limit or None
     if source in (None, "nlpilot"):
         found = list_sessions(root, limit and limit + 1)
     else:
         from nlpilot_tui.store.foreign.sources import list_foreign
 
         found = list_foreign(root, source)
-    if as_json:
+    if wants_json():
         _print_json(found[:limit])
     elif found:
         say(columns([_row(each, with_folder=everywhere) for each in found[:limit]]))
         _say_if_more(found, limit)
     else:
         say("No session is saved." if everywhere else "This folder has no saved session. --everywhere lists all.")
+    if not source and not wants_json():
+        _mention_npm(root, "`nlpilot sessions list --source npm-nlpilot` lists")
 
 
+@with_flags(JSON_FLAGS)
 @sessions.command()
 @click.argument("text", nargs=-1, required=True)
-@as_json_option
 @limit_option
-def search(text: tuple[str, ...], as_json: bool, limit: int | None) -> None:
+def search(text: tuple[str, ...], limit: int | None) -> None:
     """Find the sessions, of any folder, that hold every word of TEXT."""
     limit = PAGE if limit is None else limit or None
     hits = search_sessions(" ".join(text), limit and limit + 1)
-    if as_json:
+    if wants_json():
         _print_json([{**msgspec.structs.asdict(hit.session), "excerpt": hit.excerpt} for hit in hits[:limit]])
         return
     for hit in hits[:limit]:
@@ -71,6 +73,7 @@ def search(text: tuple[str, ...], as_json: bool, limit: int | None) -> None:
     if not hits:
         say("No session holds that.")
     _say_if_more(hits, limit)
+    _mention_npm(_here(), "`nlpilot sessions import --source npm-nlpilot` lets a search find")
 
 
 @sessions.command()
@@ -82,16 +85,19 @@ def show(session: str | None) -> None:
 
 @sessions.command()
 @click.argument("session", required=False)
-@click.option("--format", "form", type=click.Choice(["markdown", "md", "jsonl"]), help="Import reads jsonl back.")
+@click.option("--format", "form", type=click.Choice(["markdown", "md", "jsonl", "json"]), help="JSON can be imported.")
 @click.option("-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="A new file to write.")
 def export(session: str | None, form: str | None, output: Path | None) -> None:
-    """Write a session as Markdown, or as JSONL if the format or the file's name says so."""
-    jsonl = form == "jsonl" or (form is None and output is not None and output.suffix.lower() == ".jsonl")
-    data = _log(session).read_bytes() if jsonl else _markdown(session).encode()
+    """Write a session as Markdown, or as JSONL or one JSON array if the format or the file's name says so."""
+    form = form or (output.suffix.lower().removeprefix(".") if output else "")
+    if form == "json":
+        data = msgspec.json.format(msgspec.json.encode(read_log(_log(session))[0])) + b"\n"
+    else:
+        data = _log(session).read_bytes() if form == "jsonl" else _markdown(session).encode()
     if output is None and sys.stdout.isatty():
         say(data.decode(errors="replace"))
     elif output is None:
-        sys.stdout.buffer.write(data if jsonl else printable(data.decode()).encode())
+        sys.stdout.buffer.write(data if form in ("json", "jsonl") else printable(data.decode()).encode())
     elif output.exists():
         raise NlpilotError(f"{output} exists already. Choose another name, or remove it first.")
     else:
@@ -169,7 +175,7 @@ def _markdown(session: str | None) -> str:
     else:
         summary, records, skipped = found.summary, found.records, found.skipped
     if skipped:
-        print(f"Skipped {count(skipped, 'unknown or damaged record')}.", file=sys.stderr)
+        warn(f"Skipped {count(skipped, 'unknown or damaged record')}.")
     return as_markdown(summary, records)
 
 
@@ -181,6 +187,12 @@ def _row(summary: SessionSummary, *, with_folder: bool) -> tuple[str, ...]:
 def _say_if_more(found: Sequence[object], limit: int | None) -> None:
     if limit and len(found) > limit:
         say("There are older ones: --limit 0 shows all.")
+
+
+def _mention_npm(root: Path | None, how: str) -> None:
+    """Their files are only counted, since each is one document that would have to be read whole."""
+    if number := len(npm_sessions(root)):
+        print(f"The npm nlpilot has {count(number, 'session')}, which {how}.", file=sys.stderr)
 
 
 def _print_json(value: object) -> None:

@@ -31,3 +31,5 @@ SUBCOMMANDS = {
     "help": ("main:help_", "Show help for nlpilot or a command"),
 }
 ALIASES = {"setup": "login"}
+# The rest refuse --dry-run, so that none can change something by overlooking it.
+TAKE_DRY_RUN = ("TASK", "do", "acp", "update", "help")

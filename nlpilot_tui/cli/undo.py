@@ -1,5 +1,6 @@
 """`nlpilot undo`: take back the agent's latest change in this folder."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -7,7 +8,6 @@ import click
 
 from nlpilot_tui.cli.common import say, with_channel
 from nlpilot_tui.cli.flags import given_flags
-from nlpilot_tui.core.errors import NlpilotError
 
 if TYPE_CHECKING:
     from nlpilot_tui.core.channel import Channel
@@ -15,14 +15,15 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.option("--redo", is_flag=True, help="Reverse the latest undo.")
-def undo(redo: bool) -> None:
+@click.option("-y", "--yes", is_flag=True, help="Do not ask before taking back a command's changes.")
+def undo(redo: bool, yes: bool) -> None:
     """Revert the agent's latest changing tool call in this folder."""
-    if given_flags().get("dry_run"):
-        raise NlpilotError("No file is changed under --dry-run.")
+    from nlpilot_tui.core.channel import agreeing
     from nlpilot_tui.workspace.undo import flows
     from nlpilot_tui.workspace.undo.cover import Cover
 
     async def flow(channel: "Channel") -> str:
+        channel = agreeing(channel.emit) if yes or "autopilot" in given_flags() else channel
         root = Path.cwd().resolve()
         cover = Cover(root, [root], channel.emit)
         try:
@@ -33,4 +34,6 @@ def undo(redo: bool) -> None:
     report = with_channel(flow)
     say(report)
     if report == flows.DECLINED:
+        if not sys.stdin.isatty():
+            print("To agree without being asked, add -y.", file=sys.stderr)
         raise SystemExit(1)

@@ -62,4 +62,23 @@ class Rewound(Frozen, frozen=True, tag="rewound"):
     to: str
 
 
-Record = Message | Plan | Header | Named | ModelChosen | PromptFixed | Pinned | Spent | Masked | Compacted | Rewound
+class DamageTold(Frozen, frozen=True, tag="damage"):
+    """The user has been told of this many more damaged lines in the log."""
+
+    lines: int
+
+
+Record = (
+    Message
+    | Plan
+    | Header
+    | Named
+    | ModelChosen
+    | PromptFixed
+    | Pinned
+    | Spent
+    | Masked
+    | Compacted
+    | Rewound
+    | DamageTold
+)

@@ -1,5 +1,6 @@
 """Small text helpers that several layers share."""
 
+import math
 import re
 
 _ESCAPES = re.compile(
@@ -38,6 +39,12 @@ def short_number(number: float) -> str:
         if number >= size:
             return f"{number / size:.1f}".removesuffix(".0") + suffix
     return str(round(number))
+
+
+def dollars(amount: float) -> str:
+    """In cents or, if that is too coarse, to three figures."""
+    places = max(2, 2 - math.floor(math.log10(amount))) if amount > 0 else 2
+    return "$" + re.sub(r"(\.\d\d+?)0+$", r"\1", f"{amount:.{places}f}")
 
 
 def columns(rows: list[tuple[str, ...]]) -> str:

@@ -9,7 +9,7 @@ from nlpilot_tui.core.events import Asked, Event, Requested, Settled
 from nlpilot_tui.core.questions import Answer
 from nlpilot_tui.line.keyboard import Keyboard
 from nlpilot_tui.line.printer import Printer
-from nlpilot_tui.line.questions import ask
+from nlpilot_tui.line.questions import CommandTyped, NotAnAnswer, ask
 from nlpilot_tui.session.session import Session
 
 
@@ -20,8 +20,10 @@ class Console:
         self.printer = printer
         self.keyboard = keyboard
         self.channel = Channel(self._receive, interactive=keyboard is not None)
-        self.leaving = False
+        self.leaving = self.answered = False
         self.draft = ""
+        self.command = ""  # a slash command that was typed at a question, and runs next
+        self._out_of_step = False
         self._asking: asyncio.Task[None] | None = None
         self._held: list[Event] = []  # what arrives while a question is on the screen
         self._prompt: asyncio.Task[str | None] | None = None
@@ -32,16 +34,20 @@ class Console:
 
         async def read() -> str | None:
             async with self._reading:
+                if self.command:  # typed at the question that closed the last prompt
+                    return ""
                 draft, self.draft = self.draft, ""
                 return await keyboard.message(session, draft)
 
-        while True:
+        while not self.command:
             prompt = self._prompt = asyncio.create_task(read())
             try:
                 return await prompt
             except asyncio.CancelledError:
                 if self._prompt is prompt:  # it was not a question that cancelled it
                     raise
+        command, self.command = self.command, ""
+        return command
 
     def _receive(self, event: Event) -> None:
         match event:
@@ -72,7 +78,15 @@ class Console:
         try:
             async with self._reading:
                 self.printer.end_line()
-                answer = await ask(asked.question, self.printer, keyboard)
+                if not (self._out_of_step or self.command):
+                    answer = await ask(asked.question, self.printer, keyboard)
+                    self.answered = True
+        except CommandTyped as typed:
+            self.command = str(typed)
+        except NotAnAnswer as why:
+            self._out_of_step = True  # or a stray "y" further on would approve something
+            rest = "So the answer is no, now and to every later question. To give the model piped data, use -p."
+            self.printer.note(f"{why} {rest}", "warning")
         finally:
             self.channel.answer(asked.id, answer)
 

@@ -30,6 +30,8 @@ INTERRUPT_SECONDS = 0.25  # for a signal to cancel the question that it came dur
 
 
 class LineEditor:
+    scripted = False
+
     def __init__(self) -> None:
         self._input = create_input(always_prefer_tty=True)
         self._input.read_keys = with_pastes(self._input.read_keys)  # type: ignore[method-assign]

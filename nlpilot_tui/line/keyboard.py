@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 class Keyboard(Protocol):
     """`message` and `answer` give None at the end of input."""
 
+    scripted: bool  # the lines come from a pipe or a file, which cannot be asked to try again
+
     def listening(self, show: Callable[[str, bool], None]) -> AbstractContextManager[None]:
         """For the length of a turn. `show` gets what has been typed, and whether it will be sent."""
 
@@ -30,18 +32,22 @@ class Keyboard(Protocol):
 
 def open_keyboard(*, plain: bool = False, from_terminal: bool = False) -> Keyboard:
     """Line editing on a terminal, else stdin. `from_terminal` looks past a stdin that carried the task's input."""
-    on_terminal = sys.stdin.isatty() or (from_terminal and (sys.stdout.isatty() or sys.stderr.isatty()))
-    if plain or not on_terminal:
+    if plain or not (has_terminal() if from_terminal else sys.stdin.isatty()):
         return StdinKeyboard()
     from nlpilot_tui.line.editor import LineEditor
 
     return LineEditor()
 
 
+def has_terminal() -> bool:
+    return any(stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
+
+
 class StdinKeyboard:
     """Plain lines with no cursor movement: for pipes, CI and screen readers."""
 
     def __init__(self) -> None:
+        self.scripted = not sys.stdin.isatty()
         self._pending: asyncio.Future[str | None] | None = None
 
     def listening(self, show: Callable[[str, bool], None]) -> AbstractContextManager[None]:

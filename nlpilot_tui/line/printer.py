@@ -7,12 +7,17 @@ from typing import TextIO
 
 from nlpilot_tui.core import events
 from nlpilot_tui.core.messages import AssistantMessage, ToolResult, UserMessage
+from nlpilot_tui.core.plan import Plan
 from nlpilot_tui.core.records import Record
-from nlpilot_tui.core.text import count, one_line, printable
+from nlpilot_tui.core.text import count, one_line, printable, revealed
 
 REPLAYED_MESSAGES = 12
 RESULT_LINES = 6
 READER_LEFT = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
+
+
+def call_line(name: str, title: str) -> str:
+    return f"{name}: {title}" if title else name
 
 
 class Printer:
@@ -26,6 +31,9 @@ class Printer:
         self._open: TextIO | None = None  # the stream whose last line is unfinished
         self._streamed: set[str] = set()
         self._progress = self._last_diff = ""
+        self._plan: list[str] = []  # its lines, as they were last printed
+        self._newest_call = ""  # the line of the call that an indented result would seem to belong to
+        self.last_line = ""
 
     def handle(self, event: events.Event) -> None:
         match event:
@@ -53,7 +61,7 @@ class Printer:
             case events.Shown():
                 self.document(event)
             case events.PlanChanged(plan):
-                self.note(plan.as_text())
+                self._show_plan(plan)
             case events.TranscriptReplaced(records) if self._show_output:
                 self._replay(records)
             case events.TurnFinished(outcome, error):
@@ -76,20 +84,25 @@ class Printer:
             self.note("That reply was dropped, and starts again.")
 
     def tool_started(self, name: str, title: str) -> None:
-        self.note(f"{name}: {one_line(title, 200)}")
+        self._newest_call = call_line(name, one_line(title, 200))
+        self.note(self._newest_call)
 
     def tool_finished(self, result: ToolResult) -> None:
-        lines = result.text.splitlines()
-        if result.diff not in ("", self._last_diff) and self._show_output:  # once, if it was shown for approval
+        lines, streamed = result.text.splitlines(), result.call_id in self._streamed
+        if revealed(result.diff) not in ("", self._last_diff) and self._show_output:  # once, if shown for approval
             self.diff(result.diff)
-        self._last_diff = ""
-        if result.status == "ok":
-            self.note(f"  done, {count(len(lines), 'line') if len(lines) > 1 else one_line(result.text)}")
+        call = call_line(result.name, one_line(result.title, 200))
+        lead = "  " if call == self._newest_call else f"  ({one_line(call, 60)}) "
+        self._last_diff = self._newest_call = ""
+        if result.status == "ok" and (streamed or result.name == "plan" or result.text == "(no output)"):
+            self.note(f"{lead}done")
+        elif result.status == "ok":
+            self.note(f"{lead}done, {count(len(lines), 'line') if len(lines) > 1 else one_line(result.text)}")
         elif result.status == "denied":
-            self.note(f"  {one_line(result.text, 300)}")
+            self.note(f"{lead}{one_line(result.text, 300)}")
         else:
-            shown = lines[-1:] if result.call_id in self._streamed else lines[-RESULT_LINES:]
-            self.note(f"  {result.status}: " + "\n  ".join(one_line(line, 300) for line in shown))
+            shown = lines[-1:] if streamed else lines[-RESULT_LINES:]
+            self.note(f"{lead}{result.status}: " + "\n  ".join(one_line(line, 300) for line in shown))
         self._streamed.discard(result.call_id)
 
     def document(self, shown: events.Shown) -> None:
@@ -113,6 +126,7 @@ class Printer:
         self.end_line()
         if text:
             self.write(text + "\n", stream)
+            self.last_line = text
 
     def end_line(self) -> None:
         if self._open:
@@ -123,6 +137,7 @@ class Printer:
 
     def send(self, safe: str, stream: TextIO) -> None:
         if safe:
+            self.last_line = ""
             self._open = None if safe.endswith("\n") else stream
             try:
                 stream.write(safe)
@@ -138,6 +153,13 @@ class Printer:
         if text != self._progress:
             self._progress = text
             self.note(text.strip())
+
+    def _show_plan(self, plan: Plan) -> None:
+        """A proposal is printed whole, and after that only the lines that change."""
+        lines = plan.as_text().split("\n")
+        same = len(lines) == len(self._plan) and lines[0] == self._plan[0] and plan.status != "draft"
+        self.note("\n".join(line for line in lines if not (same and line in self._plan)))
+        self._plan = lines
 
     def _replay(self, records: list[Record]) -> None:
         messages = [each for each in records if isinstance(each, UserMessage | AssistantMessage | ToolResult)]
@@ -161,6 +183,12 @@ class AnswerPrinter(Printer):
     def __init__(self, *, silent: bool) -> None:
         super().__init__(show_output=False)
         self._silent = silent
+        self._aside = ""  # the last words beside a call, which are the answer if no others follow
+
+    def handle(self, event: events.Event) -> None:
+        if isinstance(event, events.TurnStarted):
+            self._aside = ""
+        super().handle(event)
 
     def reply(self, text: str) -> None:
         """The finished reply carries all of its text."""
@@ -168,9 +196,13 @@ class AnswerPrinter(Printer):
     def reply_finished(self, message: AssistantMessage) -> None:
         if message.calls or message.stop == "interrupted":
             self.note(message.text.strip())
-        else:
+            self._aside = message.text.strip() or self._aside
+        elif message.text.strip() or message.stop != "end":
+            self._aside = "" if message.text.strip() else self._aside
             self.write(message.text, sys.stdout)
             super().reply_finished(message)
+        else:
+            self.line(self._aside, sys.stdout)
 
     def reply_discarded(self) -> None:
         """Nothing of it was printed."""

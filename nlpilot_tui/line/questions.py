@@ -1,51 +1,92 @@
 """Put a question to the user in lines of text."""
 
+import os
 import re
 
 from nlpilot_tui.core.questions import Answer, Approval, Choice, Confirmation, Decision, Entry, Option, Question
 from nlpilot_tui.core.text import columns, one_line, revealed
 from nlpilot_tui.line.keyboard import Keyboard
-from nlpilot_tui.line.printer import Printer
+from nlpilot_tui.line.printer import Printer, call_line
 
 MOST_OPTIONS = 30
 YES, NO = ("y", "yes"), ("n", "no", "")
+NO_BECAUSE = re.compile(r"no?[,:;.]?\s+(.+)", re.IGNORECASE | re.DOTALL)
+COMMAND = re.compile(r"/[\w:-]+(?!\S)")
+
+
+class CommandTyped(Exception):
+    """A slash command came in place of an answer."""
+
+
+class NotAnAnswer(Exception):
+    """A script's line fits no answer, so it is data, or the script is out of step with the questions."""
 
 
 async def ask(question: Question, printer: Printer, keyboard: Keyboard) -> Answer:
+    """Raises `CommandTyped` and `NotAnAnswer`."""
     match question:
         case Approval():
             return await _approve(question, printer, keyboard)
         case Choice():
             return await _choose(question, printer, keyboard)
         case Entry(title, default, secret):
-            return await keyboard.answer(f"{title.rstrip(': ')}: ", default, secret=secret)
+            label = f"{title.rstrip(': ')}: "
+            return await (keyboard.answer(label, default, secret=True) if secret else _read(keyboard, label, default))
         case Confirmation(title, detail):
             printer.question(detail)
-            return (await keyboard.answer(f"{title} [y/N] ") or "").strip().lower() in YES
+            return await _agrees(f"{title} [y/N] ", YES, printer, keyboard)
+
+
+async def _read(keyboard: Keyboard, label: str, default: str = "") -> str | None:
+    typed = await keyboard.answer(label, default)
+    if typed and (command := COMMAND.match(typed.strip())) and not os.path.exists(command[0]):
+        raise CommandTyped(typed)
+    return typed
+
+
+def _ask_again(why: str, printer: Printer, keyboard: Keyboard) -> None:
+    if keyboard.scripted:
+        raise NotAnAnswer(why)
+    printer.question(why)
+
+
+def _why_not(word: str) -> str:
+    return "This one needs the whole word yes." if word == "y" else "That is not one of the answers."
+
+
+async def _agrees(label: str, yes: tuple[str, ...], printer: Printer, keyboard: Keyboard) -> bool:
+    while (word := (await _read(keyboard, label) or "").strip().lower()) not in (*yes, *NO):
+        _ask_again(_why_not(word), printer, keyboard)
+    return word in yes
 
 
 async def _approve(approval: Approval, printer: Printer, keyboard: Keyboard) -> Decision | None:
-    printer.question(f"Allow {approval.call.name}: {revealed(approval.command or approval.title)}", heading=True)
+    subject = call_line(approval.call.name, revealed(approval.command or approval.title))
+    printer.question("Allow it?" if subject == printer.last_line else f"Allow {subject}", heading=True)
     printer.question(revealed("\n".join(filter(None, [approval.detail, approval.reason]))))
     printer.diff(revealed(approval.diff_header + "".join(approval.hunks)))
     printer.question(approval.always and f"Always would allow {revealed(approval.always)}")
     label = _approval_label(approval, spoken=not printer.live)
-    while (typed := await keyboard.answer(label)) is not None:
+    while (typed := await _read(keyboard, label)) is not None:
         word = typed.strip().lower()
         if word in NO:
             return Decision(allow=False)
+        if refusal := NO_BECAUSE.fullmatch(typed.strip()):
+            return Decision(allow=False, reason=refusal[1])
         if word == "yes" or (word == "y" and not approval.dangerous):
             return Decision(allow=True)
         if word in ("r", "reason"):
             return Decision(allow=False, reason=await keyboard.answer("Reason: ") or "")
         if word in ("a", "always", "p", "project") and approval.always:
             return Decision(allow=True, remember="session" if word[0] == "a" else "project")
+        if word in ("h", "hunks") and len(approval.hunks) > 1:
+            return await _pick_hunks(approval, printer, keyboard)
         if word in ("e", "edit") and approval.command:
             edited = await keyboard.answer("Command: ", approval.command)
             if edited and edited != approval.command:
                 return Decision(allow=True, command=edited)
-        if word in ("h", "hunks") and len(approval.hunks) > 1:
-            return await _pick_hunks(approval, printer, keyboard)
+        else:
+            _ask_again(_why_not(word), printer, keyboard)
     return None
 
 
@@ -67,7 +108,7 @@ async def _pick_hunks(approval: Approval, printer: Printer, keyboard: Keyboard) 
     for number, hunk in enumerate(approval.hunks):
         printer.diff(revealed(hunk))
         label = f"Apply hunk {number + 1} of {len(approval.hunks)}? {'Type yes:' if approval.dangerous else '[y/N]'} "
-        if (await keyboard.answer(label) or "").strip().lower() not in (("yes",) if approval.dangerous else YES):
+        if not await _agrees(label, ("yes",) if approval.dangerous else YES, printer, keyboard):
             rejected.add(number)
     return Decision(allow=len(rejected) < len(approval.hunks), rejected_hunks=frozenset(rejected))
 
@@ -78,7 +119,7 @@ async def _choose(choice: Choice, printer: Printer, keyboard: Keyboard) -> str |
     printer.question(choice.title, heading=True)
     while True:
         printer.question(_numbered(options, choice.current))
-        if (typed := await keyboard.answer("Number or name: ")) is None:
+        if (typed := await _read(keyboard, "Number or name: ")) is None:
             return None
         if not (typed := typed.strip()):
             return choice.current or None
@@ -91,6 +132,8 @@ async def _choose(choice: Choice, printer: Printer, keyboard: Keyboard) -> str |
             return typed
         if len(matching) == 1 and not choice.free_text:
             return matching[0].value
+        if not matching:
+            _ask_again("Nothing in the list matches that.", printer, keyboard)
         options = matching or choice.options
 
 

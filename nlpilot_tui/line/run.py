@@ -17,7 +17,7 @@ from nlpilot_tui.core.signals import on_ending_signals
 from nlpilot_tui.core.text import one_line
 from nlpilot_tui.line.console import Console
 from nlpilot_tui.line.json_printer import JsonPrinter
-from nlpilot_tui.line.keyboard import Keyboard, open_keyboard
+from nlpilot_tui.line.keyboard import Keyboard, has_terminal, open_keyboard
 from nlpilot_tui.line.printer import AnswerPrinter, Printer
 from nlpilot_tui.session.session import Session
 
@@ -36,11 +36,16 @@ def run_lines(
     else:
         from nlpilot_tui.line.styled_printer import StyledPrinter
 
-        printer = StyledPrinter()
-    keyboard = None if unattended else open_keyboard(plain=headless, from_terminal=bool(task) and not options.errand)
+        printer = StyledPrinter(whole_output=options.errand)
+    stdin_was_input = bool(task) and not headless and not options.errand
+    nobody = unattended or (stdin_was_input and not has_terminal())
+    keyboard = None if nobody else open_keyboard(plain=headless, from_terminal=stdin_was_input)
     gc.freeze()
     gc.enable()
-    code = asyncio.run(_Run(Console(printer, keyboard)).to_end(options, task))
+    run = _Run(Console(printer, keyboard))
+    code = asyncio.run(run.to_end(options, task))
+    if nobody and not unattended and run.denied:
+        printer.note("There is no terminal to ask on. With --headless, the answers come from stdin.")
     if printer.failure and not code:
         raise NlpilotError(printer.failure)
     return code
@@ -52,6 +57,7 @@ class _Run:
         self._printer = console.printer
         self._session: Session | None = None
         self._signal = 0
+        self.denied = False
 
     async def to_end(self, options: Options, task: UserMessage | None) -> int:
         work = asyncio.create_task(self._work(options, task))
@@ -86,6 +92,7 @@ class _Run:
         for denial in session.agent.gate.denials:
             remedy = f"{'add' if denial.flag.startswith('-') else 'first run'} {denial.flag}"
             self._printer.line(f"Denied {one_line(denial.title, 200)}\n  To allow it, {remedy}", sys.stderr)
+            self.denied = True
         return EXIT_CODES[end.outcome]
 
     def _listening(self, show: Callable[[str, bool], None]) -> contextlib.AbstractContextManager[None]:
@@ -100,18 +107,32 @@ class _Run:
             facts = [f"nlpilot {__version__}", status.model, f"{status.mode} mode", "/help lists the commands"]
             self._printer.note(", ".join(filter(None, facts)))
             session.prepare()
-        code = 0
+        elif not session.agent.models.provider:
+            await self._first_run(session)
+        code, heard = 0, typed_in or self._console.answered
         while not self._console.leaving:
             await session.idle()
             if (text := await self._console.message(session, keyboard)) is None:
                 break
             if text.strip():
+                heard = True
                 with self._listening(self._printer.typing):
                     end = await session.run(UserMessage(text))
                 code = code or EXIT_CODES[end.outcome]
+        if not heard:
+            self._printer.note('There is no terminal, and no prompt came on stdin. Try nlpilot -p "task".', "error")
+            return 2
         if typed_in and session.agent.conversation.prompts:
             self._printer.note(f"Resume with: nlpilot --resume {session.agent.conversation.id}")
         return 0 if typed_in else code  # a script needs to know that a turn failed; a person has seen it
+
+    async def _first_run(self, session: Session) -> None:
+        """Before any prompt is read, so that the wizard gets the first line."""
+        try:
+            await session.agent.models.ready()
+        except NlpilotError:
+            if not self._console.command:
+                raise
 
 
 def _in_foreground() -> bool:

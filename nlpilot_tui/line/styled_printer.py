@@ -31,8 +31,9 @@ class StyledPrinter(Printer):
 
     live = True
 
-    def __init__(self, theme: str = "default") -> None:
+    def __init__(self, theme: str = "default", *, whole_output: bool = False) -> None:
         super().__init__()
+        self._whole_output = whole_output  # of commands
         self._console = Console()
         self._palette = Palette(load_theme(theme), opaque=False)
         self._reply: MarkdownStream | None = None
@@ -90,6 +91,7 @@ class StyledPrinter(Printer):
 
     def tool_finished(self, result: ToolResult) -> None:
         card = self._running.pop(result.call_id, None) or ToolCard(result.name, result.title)
+        card.unfolded = self._whole_output and result.exit_code is not None
         card.handle(events.ToolFinished(result))
         self._print(card.pieces())
 

@@ -106,7 +106,7 @@ class ToolCard(Card):
             return line_pieces(lines, "", GUTTER)
         if result is None:
             return [_clipped(line) for line in lines[-SHOWN_LINES:]]
-        if result.status == "cancelled" or (result.status == "ok" and self.name in _READERS):
+        if result.status == "cancelled" or (result.status == "ok" and self.name in (*_READERS, "plan")):
             return []
         if result.diff:
             lines = lines[1:]  # the first only says that the file changed; any others are problems with it

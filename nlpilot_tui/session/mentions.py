@@ -14,7 +14,8 @@ from nlpilot_tui.core.events import Notice
 from nlpilot_tui.core.messages import Attachment, Image, UserMessage
 from nlpilot_tui.core.text import without_punctuation
 from nlpilot_tui.tools.support.reading import buffered, note_seen
-from nlpilot_tui.workspace.files import as_utf8, image_of
+from nlpilot_tui.workspace.files import as_utf8
+from nlpilot_tui.workspace.images import image_of
 
 MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
 MOST_BYTES = 20_000_000

@@ -20,12 +20,11 @@ from nlpilot_tui.core.modes import Mode
 from nlpilot_tui.core.options import Options
 from nlpilot_tui.policy.fault_log import report_fault
 from nlpilot_tui.session.mentions import with_mentions
-from nlpilot_tui.session.opening import new_conversation, open_conversation, open_services
+from nlpilot_tui.session.opening import new_conversation, open_conversation, open_services, session_to_resume
 from nlpilot_tui.session.queue import MessageQueue
 from nlpilot_tui.session.registry import Command, all_commands, wait_for_command
 from nlpilot_tui.session.shell import run_user_command
 from nlpilot_tui.session.update.flows import announce_update
-from nlpilot_tui.store.finding import find_session, latest_session
 
 # A name and no more slashes, so that a prompt may begin with an absolute path.
 SLASH_COMMAND = re.compile(r"/([\w:.-]+)(?:\s+(.*))?", re.DOTALL)
@@ -43,12 +42,7 @@ class Session:
     async def open(cls, options: Options, channel: Channel) -> "Session":
         """May ask whether to trust the project. Raises `NlpilotError`."""
         services = await open_services(options, channel)
-        root = services.workspace.root
-        path = find_session(options.resume, root) if options.resume else None
-        if options.continue_latest and not path:
-            path = latest_session(root)
-            if path is None:
-                channel.emit(Notice("This folder has no saved session, so this is a new one."))
+        path = session_to_resume(services)
         conversation = open_conversation(services, path) if path else new_conversation(services)
         session = cls(_make_agent(services, conversation))
         await session.agent.start()
@@ -117,6 +111,10 @@ class Session:
         """Run a model turn."""
         message = await with_mentions(self.agent, message)
         await run_turn(self.agent, message, self._steering)
+
+    def refuse_dry_run(self) -> None:
+        if self.agent.settings.dry_run:
+            raise NlpilotError("No file is changed under --dry-run.")
 
     def say(self, text: str) -> None:
         self.emit(Notice(text))

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from nlpilot_tui.config import paths
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.store.log import sessions_dir
 
@@ -10,6 +11,12 @@ def latest_session(root: Path) -> Path | None:
     """The session of this project that was written last."""
     logs = filter(Path.is_file, sessions_dir(root).glob("*.jsonl"))
     return max(logs, key=lambda path: path.stat().st_mtime_ns, default=None)
+
+
+def npm_sessions(root: Path | None) -> list[Path]:
+    """The files of the npm nlpilot, for this project or for all."""
+    found = paths.npm_dir().glob(f"sessions/{paths.folder_key(root) if root else '*'}/*.json")
+    return [path for path in found if not path.name.endswith(".display.json")]
 
 
 def find_session(wanted: str, root: Path) -> Path:

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from nlpilot_tui.config import paths
 from nlpilot_tui.core.errors import NlpilotError
-from nlpilot_tui.core.records import FORMAT_VERSION, Header, Record
+from nlpilot_tui.core.records import FORMAT_VERSION, DamageTold, Header, Record
 
 Redact = Callable[[str], str]
 decode_record: Callable[[bytes], Record] = msgspec.json.Decoder(Record).decode
@@ -34,7 +34,12 @@ def sessions_dir(cwd: Path | str | None = None) -> Path:
 def read_log(path: Path) -> tuple[list[Record], int]:
     """Every whole record, and the number of damaged lines."""
     with path.open("rb") as lines:
-        records, damaged = parse_records(lines)
+        return read_records(lines, path)
+
+
+def read_records(lines: Iterable[bytes], path: Path) -> tuple[list[Record], int]:
+    """Like `parse_records`, for a whole session, whose version is checked."""
+    records, damaged = parse_records(lines)
     if records and isinstance(records[0], Header) and records[0].version > FORMAT_VERSION:
         raise NlpilotError(f"Session {path.stem} was saved by a newer nlpilot. Run `nlpilot update` to open it.")
     return records, damaged
@@ -74,7 +79,7 @@ class SessionLog:
         log = cls(sessions_dir(cwd) / f"{name}.jsonl", redact)
         log.add(Header(FORMAT_VERSION, name, str(cwd), time.time(), copied_from))
         for record in records:
-            if not isinstance(record, Header):
+            if not isinstance(record, Header | DamageTold):
                 log.add(record)
         return log
 

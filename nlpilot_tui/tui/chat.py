@@ -54,7 +54,7 @@ class Chat(App[None]):
         self.dock = Dock(self.link, self.keymap, self.redraw)
         self.controls = Controls(self)
         self.failure: Exception | None = None  # what ended the app, to be told once the terminal is restored
-        self.parting = Parting()
+        self.parting = Parting(with_output=options.errand)
         self._canvas = Canvas(self.dock.lines, self.palette)
         self._header = Header(self.transcript, options.cwd, tips=first is None)
         self._watched = True  # the terminal has the focus

@@ -16,7 +16,8 @@ from nlpilot_tui.tui.editor import edits
 from nlpilot_tui.tui.keys import Key
 from nlpilot_tui.tui.panels.find import FindBar
 from nlpilot_tui.tui.panels.lists import JobsPanel, QueuePanel
-from nlpilot_tui.tui.panels.questions import Picker
+from nlpilot_tui.tui.panels.questions import Picker, QuestionPanel
+from nlpilot_tui.tui.spelt_answer import SpeltAnswer
 
 if TYPE_CHECKING:
     from nlpilot_tui.tui.chat import Chat
@@ -33,13 +34,17 @@ class Controls:
         self._chat, self._dock, self._link = chat, chat.dock, chat.link
         self._composer, self._menu, self._remark = chat.dock.composer, chat.dock.menu, chat.dock.activity.remark
         self._interrupted = -REMARK_SECONDS
+        self._spelt = SpeltAnswer()
         self._mode_change: asyncio.TimerHandle | None = None
 
     def press(self, key: Key) -> None:
         dock, panel = self._dock, self._dock.panel
-        if self._about_to_quit and not key.means("interrupt"):
-            self._interrupted = -REMARK_SECONDS
-            self._remark("")
+        if not key.means("interrupt"):
+            self._stay()
+        if self._spelt.takes(key):
+            return
+        if (held := self._spelt.end()) and not panel:
+            self._composer.editor.insert(held)
         if key.means("suspend"):
             self.suspend()
         elif panel:
@@ -51,6 +56,8 @@ class Controls:
                 self._chat.transcript.page(key.pages)
             else:
                 panel.press(key)
+                if panel.closed and isinstance(panel, QuestionPanel):
+                    self._spelt.began(key)
             if panel is not dock.question:
                 dock.typed(finished=panel.closed)
         elif dock.question_waits and key.name == "tab" and not self._menu.open:
@@ -63,7 +70,13 @@ class Controls:
     def _about_to_quit(self) -> bool:
         return time.monotonic() - self._interrupted < REMARK_SECONDS
 
+    def _stay(self) -> None:
+        if self._about_to_quit:
+            self._interrupted = -REMARK_SECONDS
+            self._remark("")
+
     def paste(self, text: str) -> None:
+        self._stay()
         if self._dock.panel:
             self._dock.panel.paste(text)
         else:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from nlpilot_tui.agent.features.context import Context
+from nlpilot_tui.core.events import Status
 from nlpilot_tui.core.messages import Attachment, Image, UserMessage
 from nlpilot_tui.core.questions import Decision
 from nlpilot_tui.core.records import Compacted, Masked, Rewound
@@ -92,7 +93,8 @@ async def test_attachments_can_be_got_back_after_any_number_of_compactions(start
     assert (await driver.session.run(message)).outcome == "finished"
     assert len(records(driver, Compacted)) > 1
     last = sent(answered(driver)[-1])
-    assert Path(re.search(r"stdin, as it was then: (.*?\.txt)", last)[1]).read_text() == text
+    first_page = Path(re.search(r"stdin, as it was then: (.*?\.txt)", last)[1]).read_text(encoding="utf-8")
+    assert Path(re.search(r"view or grep (.*?\.txt)", first_page)[1]).read_text() == text
     assert Path(re.search(r"shot: (.*?\.png)", last)[1].replace("\\\\", "\\")).read_bytes() == b"\0\1\2"
 
 
@@ -221,6 +223,7 @@ async def test_a_window_that_proved_smaller_is_remembered_for_that_model(start, 
     assert sum(request.size / 4 > 12_000 for request in driver.server.requests) == 1
     context = driver.session.agent.feature(Context)
     assert 7000 < context.window < 12_000
+    assert driver.seen(Status)[-1].window == context.window
     await driver.send("/model another")
     assert context.window == 128_000
 

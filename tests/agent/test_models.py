@@ -161,3 +161,9 @@ async def test_a_stored_key_never_reaches_the_model(start, groq, project):
     driver = await start(Reply(calls=[Call("view", {"path": "notes"})]), Reply("Done."))
     await driver.send("go")
     assert "redacted" in driver.server.requests[1].results[0]
+
+
+@pytest.mark.parametrize(("address", "meant"), [(None, "claude-sonnet-5-6"), ("http://127.0.0.1:1", "sonnet")])
+async def test_a_family_stands_for_its_model_at_the_vendors_own_address(start, address, meant):
+    driver = await start(provider="anthropic", model="sonnet", base_url=address, interactive=False)
+    assert driver.session.agent.status().model == meant

@@ -1,6 +1,7 @@
 import base64
 import sys
 
+import click
 import pytest
 from click.testing import CliRunner
 
@@ -31,8 +32,8 @@ def test_a_key_is_stored_listed_masked_and_removed(monkeypatch, how):
 
 @pytest.mark.parametrize("args", [[SECRET], ["groq"], ["groq", "--from-env", SECRET], ["groq", SECRET, "--url", "x"]])
 def test_a_mistake_stores_nothing_and_does_not_repeat_the_key(args):
-    with pytest.raises(ConfigError) as caught:
-        run("set", *args)
+    with pytest.raises((ConfigError, click.UsageError)) as caught:
+        CliRunner().invoke(root, ["set", *args], catch_exceptions=False, standalone_mode=False)
     assert SECRET not in str(caught.value) and find_key("groq") is None
 
 
@@ -91,8 +92,8 @@ def test_use_says_when_an_access_key_outranks_it(monkeypatch):
 
 
 def test_a_key_typed_as_a_provider_is_not_repeated():
-    with pytest.raises(ConfigError, match="no provider of that name"):
-        run("use", SECRET)
+    done = nlpilot("use", SECRET)
+    assert done.returncode == 2 and "no provider of that name" in done.stderr and SECRET not in done.stderr
 
 
 def test_the_wizard_takes_its_answers_from_a_pipe():

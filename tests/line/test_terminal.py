@@ -177,3 +177,14 @@ def test_an_access_key_typed_at_any_question_is_hidden(serve, project):
         terminal.send("nlpk_private")
         terminal.wait_for("*" * 12)
         assert "private" not in terminal.text
+
+
+@pytest.mark.parametrize("flags", [[], ["--tui"]])
+def test_an_errands_output_stays_in_the_terminal(serve, flags):
+    server = serve(Reply(calls=[Call("bash", {"command": "seq 101 109"})]), Reply("Done."))
+    with Terminal("do", "-y", "count", *flags, *model_flags(server), size=(40, 100)) as terminal:
+        terminal.wait_for(
+            lambda: b"step ran" in terminal.output.rpartition(b"\x1b[?1049l")[2] and terminal.process.poll() is not None
+        )
+        assert b"102" in terminal.output.rpartition(b"\x1b[?1049l")[2]
+        assert (b"\x1b[?1049h" in terminal.output) == bool(flags)

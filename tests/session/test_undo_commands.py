@@ -177,7 +177,7 @@ async def test_an_undo_that_met_a_full_disk_can_be_tried_again(start, project, m
 async def test_a_dry_run_undoes_nothing(start, project):
     await (await start(edit("a", "b"), Reply("Done."), mode="autopilot")).send("go")
     assert "--dry-run" in (await (await start(dry_run=True)).send("/undo")).error
-    assert nlpilot("--dry-run", "undo", stdin="y\n").returncode == 1 and (project / "f").read_text() == "b\n"
+    assert nlpilot("--dry-run", "undo", stdin="y\n").returncode == 2 and (project / "f").read_text() == "b\n"
 
 
 async def test_the_changes_of_subagents_that_run_at_once_are_the_sessions(start, project):

@@ -224,3 +224,11 @@ async def test_keys_follow_the_settings_and_so_do_their_hints(app):
         assert "sandbox (f4)" in screen.text
         await screen.type("?")
         assert all(meaning in screen.text for meaning in ("f4           next mode", "suspend", "commands"))
+
+
+async def test_a_paste_takes_back_the_first_ctrl_c(app):
+    async with app() as screen:
+        await screen.press("x", "ctrl+c")
+        await screen.paste("pasted")
+        await screen.press("ctrl+c")
+        assert screen.draft == "" and "again to quit" in screen.text

@@ -31,10 +31,10 @@ async def test_every_answer_to_an_approval(app):
             (["x", "n"], Decision(False)),
             (["escape"], Decision(False)),
             (["a"], Decision(True, "session")),
-            (["p"], Decision(True, "project")),
             (["r", ["use yarn"], "enter"], Decision(False, reason="use yarn")),
             (["e", [" -- -u"], "enter"], Decision(True, command="npm test -- -u")),
             (["e", "escape", "n"], Decision(False)),
+            (["p"], Decision(True, "project")),
         ]:
             assert await answers(screen, COMMAND, *steps) == decision, steps
 
@@ -153,3 +153,11 @@ async def test_enter_alone_confirms_nothing(app):
     async with app() as screen:
         assert await answers(screen, Confirmation("Delete it?"), "enter") is False
         assert await answers(screen, Confirmation("Delete it?", "a.txt"), "y") is True
+
+
+async def test_the_rest_of_a_spelt_out_answer_goes_nowhere(app):
+    async with app() as screen:
+        assert await answers(screen, COMMAND, "y", "e", "s", "enter") == Decision(True)
+        assert screen.draft == "" and not screen.server.requests
+        await answers(screen, COMMAND, "y", "e", "x")
+        assert screen.draft == "ex"

@@ -102,7 +102,7 @@ def test_a_session_that_cannot_open_is_explained_on_the_restored_terminal():
     with Terminal("--resume", "absent") as terminal:
         assert terminal.wait_for_exit() == 1
         assert restored(terminal)
-        assert re.search(rb"nlpilot: [^\x1b]*absent[^\x1b]*$", terminal.output)
+        assert re.search(rb"Error: [^\x1b]*absent[^\x1b]*$", terminal.output)
 
 
 def test_one_task_leaves_its_answer_behind(serve):

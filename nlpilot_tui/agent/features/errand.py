@@ -1,6 +1,7 @@
 """`nlpilot do`: the same loop, with each command explained and put to the user, and a bounded recovery."""
 
 import itertools
+import re
 import time
 
 from msgspec.structs import replace
@@ -161,8 +162,8 @@ class Errand(Feature):
     def _stop_if_refused(self) -> None:
         for refusal in self._refusals():
             if not refusal.startswith(WITH_A_REASON):
-                why = "" if refusal.startswith("The user") else f" {refusal}"
-                raise TurnStopped(f"A step was refused, so the errand stops here.{why}", "refused")
+                why = _first_sentence(refusal)
+                raise TurnStopped(f"A step was refused, so the errand stops here. {why}", "refused")
             self._turned_down = True
 
     def _recover_or_give_up(self) -> None:
@@ -223,6 +224,11 @@ class Errand(Feature):
         if known := number.isdecimal() and 0 < int(number) <= tasks:
             plans.mark(int(number), "failed" if failed else "done")
         return known
+
+
+def _first_sentence(refusal: str) -> str:
+    """It has the cause. What follows is advice for the model."""
+    return re.split(r"(?<=\.)\s", refusal, maxsplit=1)[0]
 
 
 def _subject(call: ToolCall) -> str:

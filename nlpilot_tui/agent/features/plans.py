@@ -83,7 +83,7 @@ class Plans(Feature):
 
     async def screen_call(self, call: ToolCall, action: Action) -> None:
         if self._declined or (self.waiting and (await self.agent.gate.assess(action)).tier):
-            raise Denied(f"Nothing changes yet. {WAITING}")
+            raise Denied("Nothing changes until the plan is approved with /implement, or dropped with /discard.")
 
     async def propose(self, draft: Plan, call: ToolCall) -> Output:
         agent, mode = self.agent, self.agent.gate.mode

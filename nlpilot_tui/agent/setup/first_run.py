@@ -4,7 +4,7 @@ import os
 
 from nlpilot_tui.agent.connections import Connections
 from nlpilot_tui.agent.setup.login import log_in
-from nlpilot_tui.config.endpoints import has_key, lack, likely_provider, own_address
+from nlpilot_tui.config.endpoints import configured_providers, has_key, lack, likely_provider, own_address
 from nlpilot_tui.config.keys import STARTING_KEY, masked_address
 from nlpilot_tui.config.providers import PROVIDERS
 from nlpilot_tui.config.settings import Settings
@@ -28,7 +28,9 @@ async def first_run(connections: Connections, model: str = "") -> tuple[str, str
         if not (problem := lack(settings.provider, settings)):
             return settings.provider, model
     elif found := likely_provider(settings, model) or await nearby_server(settings):
-        channel.emit(Notice(f"Using {found}, since {_sign(found, settings)}. `nlpilot login` sets up another."))
+        # A script that has one key means that one, and need not hear so on every run.
+        if channel.interactive or not has_key(found, settings) or len(configured_providers(settings)) > 1:
+            channel.emit(Notice(f"Using {found}, since {_sign(found, settings)}. `nlpilot login` sets up another."))
         return found, model
     elif os.environ.get(STARTING_KEY):
         problem = f"{STARTING_KEY} is set, but not whose it is. Pass --provider NAME, or set NLPILOT_PROVIDER."

@@ -1,8 +1,11 @@
 """The lists of providers and models, for pickers and for printing."""
 
+import contextlib
+
 from nlpilot_tui.agent.connections import Connections
+from nlpilot_tui.agent.models import TIER_WORDS
 from nlpilot_tui.config.catalog import known_models
-from nlpilot_tui.config.endpoints import configured_providers
+from nlpilot_tui.config.endpoints import configured_providers, own_address
 from nlpilot_tui.config.providers import PROVIDERS
 from nlpilot_tui.config.settings import Settings
 from nlpilot_tui.core.channel import Channel
@@ -55,16 +58,34 @@ async def pick_model(connections: Connections, name: str, current: str, *, stric
 
 async def model_by_name_or_number(connections: Connections, name: str, typed: str) -> str:
     if not typed.strip().isdecimal():
-        return lasting_name(name, typed)
+        model = lasting_name(name, typed)
+        await _warn_if_unlisted(connections, name, model)
+        return model
     listed = await all_models(connections, name)
     if not 0 < int(typed[:9]) <= len(listed):
         raise ConfigError(f"There is no model number {typed}: {name} has {len(listed)}. `nlpilot models` lists them.")
     return listed[int(typed) - 1].id
 
 
+async def _warn_if_unlisted(connections: Connections, name: str, model: str) -> None:
+    """Any ID may be right, since lists lag. The provider is asked only if the user has connected to it or placed it."""
+    listed = known_models(name)
+    meant = connections.info(name, model).id
+    if name == "local" or model.lower() in TIER_WORDS or any(each.id == meant for each in listed):
+        return
+    where = "nlpilot's catalog"
+    if name in connections.open or own_address(name, connections.settings):
+        with contextlib.suppress(ModelError, ConfigError):
+            listed, where = await connections.live_models(name), f"{name}'s list"
+    if all(each.id != meant for each in listed):
+        connections.channel.emit(Notice(f"{model} is not in {where}. `nlpilot models` shows what is.", "warning"))
+
+
 def lasting_name(provider: str, model: str) -> str:
     """A name that holds from any folder."""
     if provider != "local":
+        if len(model.split()) > 1:
+            raise ConfigError("A model's ID has no spaces, so that was not saved. `nlpilot models` lists the IDs.")
         return model.strip()
     from nlpilot_tui.providers.local import locate
 

@@ -28,7 +28,8 @@ async def model(session: "Session", argument: str) -> None:
     if not models.provider:
         await models.ready()
     current = models.info.id if models.info else ""
-    if typed := argument or await pick_model(models.connections, models.provider, current, strict=False):
+    named = "" if argument == "list" else argument
+    if typed := named or await pick_model(models.connections, models.provider, current, strict=False):
         _changed(session, await use_model(models, models.provider, typed))
     else:
         session.say(f"The model is {current} on {models.provider}.")
@@ -79,6 +80,7 @@ async def set_key(session: "Session", argument: str) -> None:
 @command("unset", "[provider]")
 async def unset_key(session: "Session", argument: str) -> None:
     """Remove a provider's key."""
+    session.refuse_dry_run()
     if not argument and not names_with_keys():
         session.say("No key is stored.")
     elif typed := argument or await _pick(session, "Remove the key of", names_with_keys()):

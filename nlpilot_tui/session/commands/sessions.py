@@ -1,6 +1,7 @@
 """Name, resume and delete saved sessions."""
 
 import asyncio
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,7 +33,7 @@ async def save(session: "Session", argument: str) -> None:
     # Now, while the name is at the end of the log, which is where a listing looks.
     await asyncio.to_thread(list_sessions, None, 1)
     named = f" as “{conversation.name}”" if conversation.name else ""
-    session.say(f"Saved{named}. Resume it with `nlpilot --resume {conversation.id}`.")
+    session.say(f"Saved{named}. Resume it with `nlpilot --resume {shlex.quote(conversation.name or conversation.id)}`.")
 
 
 @command("sessions", "[text]", aliases=("history",))
@@ -59,6 +60,7 @@ async def delete(session: "Session", argument: str) -> None:
     from nlpilot_tui.store.deleting import delete_sessions
     from nlpilot_tui.store.index import list_sessions
 
+    session.refuse_dry_run()
     root, wanted = session.agent.workspace.root, argument
     if not wanted:
         saved = await asyncio.to_thread(list_sessions, root, MOST_OFFERED)

@@ -4,6 +4,7 @@ import math
 from typing import TYPE_CHECKING
 
 from nlpilot_tui.agent.features.undo import Undo
+from nlpilot_tui.core.channel import agreeing
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.events import Requested, Shown
 from nlpilot_tui.core.messages import ToolResult, UserMessage
@@ -30,7 +31,12 @@ async def undo(session: "Session", argument: str) -> None:
     """Revert the agent's latest changing tool call."""
     from nlpilot_tui.workspace.undo import flows
 
-    session.say(await flows.undo(_cover_for_writing(session), session.channel, session.agent.conversation.id))
+    unattended = not session.channel.interactive
+    channel = agreeing(session.emit) if unattended and session.agent.gate.mode == "autopilot" else session.channel
+    report = await flows.undo(_cover_for_writing(session), channel, session.agent.conversation.id)
+    if unattended and report == flows.DECLINED:
+        raise NlpilotError(f"{report} This undo needs a yes, and nobody is there to give it. Add -y.")
+    session.say(report)
 
 
 @command("redo")
@@ -76,8 +82,7 @@ async def diff(session: "Session", argument: str) -> None:
 
 
 def _cover_for_writing(session: "Session") -> "Cover":
-    if session.agent.settings.dry_run:
-        raise NlpilotError("No file is changed under --dry-run.")
+    session.refuse_dry_run()
     return session.agent.feature(Undo).cover
 
 

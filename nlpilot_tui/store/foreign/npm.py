@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from nlpilot_tui.config import paths
 from nlpilot_tui.core.messages import Json, ResultStatus, Text, Thinking
+from nlpilot_tui.store.finding import npm_sessions
 from nlpilot_tui.store.foreign.reader import MALFORMED, Reader, blocks_of, decoded, text_of
 
 
@@ -16,8 +16,7 @@ class NpmReader(Reader):
 
     @classmethod
     def files(cls, project: Path | None) -> Iterable[Path]:
-        found = paths.npm_dir().glob(f"sessions/{paths.folder_key(project) if project else '*'}/*.json")
-        return (path for path in found if not path.name.endswith(".display.json"))
+        return npm_sessions(project)
 
     def events(self) -> Iterator[Any]:
         document = None if self.path.suffix == ".jsonl" else decoded(self.path.read_bytes())

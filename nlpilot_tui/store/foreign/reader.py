@@ -28,7 +28,7 @@ from nlpilot_tui.core.messages import (
 from nlpilot_tui.core.records import Compacted, Record
 from nlpilot_tui.core.text import one_line
 from nlpilot_tui.store.summary import SessionSummary
-from nlpilot_tui.workspace.files import image_of
+from nlpilot_tui.workspace.images import image_of
 
 # What a field that is missing or of another kind raises.
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError)

@@ -1,8 +1,11 @@
 """Find other agents' sessions, and copy one into a session of our own."""
 
 import contextlib
+from codecs import BOM_UTF8
 from collections.abc import Iterable
 from pathlib import Path
+
+import msgspec
 
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.messages import Frozen, Reminder
@@ -15,7 +18,7 @@ from nlpilot_tui.store.foreign.copilot import CopilotReader
 from nlpilot_tui.store.foreign.npm import NpmReader
 from nlpilot_tui.store.foreign.reader import Reader
 from nlpilot_tui.store.index import list_sessions
-from nlpilot_tui.store.log import Redact, SessionLog, read_log
+from nlpilot_tui.store.log import Redact, SessionLog, read_log, read_records
 from nlpilot_tui.store.summary import SessionSummary
 
 READERS: dict[str, type[Reader]] = {kind.source: kind for kind in (NpmReader, CopilotReader, ClaudeReader, CodexReader)}
@@ -77,6 +80,12 @@ def find_any_session(wanted: str, project: Path) -> Path | Reader:
         raise
 
 
+def current_copy(summary: SessionSummary, project: Path) -> Path | None:
+    """The copy that was used last, among those made since the original last changed."""
+    copies = (own for own in list_sessions(project) if own.copied_from == origin_of(summary))
+    return next((own.path for own in copies if own.created >= summary.updated), None)
+
+
 def import_foreign(reader: Reader, project: Path, redact: Redact) -> Imported:
     origin = origin_of(reader.summary)
     if not reader.summary.title:
@@ -92,14 +101,24 @@ def import_file(path: Path, project: Path, redact: Redact, source: str | None = 
         path /= "events.jsonl"
     if not path.is_file():
         raise NlpilotError(f"{path} is not a session file.")
-    with path.open("rb") as file:  # another agent's file may be too large to read whole
-        records, damaged = read_log(path) if b'"session"' in file.readline() else ([], 0)
+    records, damaged = _exported(path)
     if records and isinstance(header := records[0], Header):
         return Imported(_save(project, redact, records, header.id), path.name, damaged)
     for kind in _readers(source):
         if (reader := kind(path).read()).summary.title:
             return import_foreign(reader, project, redact)
     raise NlpilotError(f"{path} holds no session that can be read. `nlpilot sessions export --format jsonl` makes one.")
+
+
+def _exported(path: Path) -> tuple[list[Record], int]:
+    """Only the start is read of any other file, which may be too large to read whole."""
+    with path.open("rb") as file:
+        first = file.readline()
+    if first.removeprefix(BOM_UTF8).lstrip().startswith(b"["):
+        with contextlib.suppress(msgspec.DecodeError):
+            elements = msgspec.json.decode(path.read_bytes().removeprefix(BOM_UTF8), type=list[msgspec.Raw])
+            return read_records(map(bytes, elements), path)
+    return read_log(path) if b'"session"' in first else ([], 0)
 
 
 def _save(project: Path, redact: Redact, records: Iterable[Record], origin: str) -> Path:

@@ -71,7 +71,8 @@ class ApprovalPanel(QuestionPanel):
         else:
             controls = self._buttons.lines(inner, active=active)
             if approval.always:
-                rule = wrapped(f"Always allows {revealed(approval.always)}; a is for this session.", inner - 1, "muted")
+                scope = f"Always: allow {revealed(approval.always)} for this session (a) or this project (p)."
+                rule = wrapped(scope, inner - 1, "muted")
                 controls += [[(" ", ""), *row] for row in rule[:3]]
         in_view = self.scroller.view(self._body(inner), max(2, height - 3 - len(controls)))
         body = [each if isinstance(each, list) else self._draw(*each, inner) for each in in_view]

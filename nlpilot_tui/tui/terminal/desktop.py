@@ -10,7 +10,7 @@ from pathlib import Path
 
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.messages import Image
-from nlpilot_tui.workspace.files import image_of
+from nlpilot_tui.workspace.images import image_of
 from nlpilot_tui.workspace.programs import find_program
 
 PATIENCE = 5  # seconds
