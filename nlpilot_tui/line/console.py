@@ -36,6 +36,7 @@ class Console:
             async with self._reading:
                 if self.command:  # typed at the question that closed the last prompt
                     return ""
+                await self.printer.caught_up()
                 draft, self.draft = self.draft, ""
                 return await keyboard.message(session, draft)
 
@@ -78,6 +79,7 @@ class Console:
         try:
             async with self._reading:
                 self.printer.end_line()
+                await self.printer.caught_up()
                 if not (self._out_of_step or self.command):
                     answer = await ask(asked.question, self.printer, keyboard)
                     self.answered = True

@@ -18,15 +18,17 @@ class JsonPrinter(Printer):
         match event:
             case events.TextDelta(text):
                 self._reply_chars += len(text)
+                self._replying = True
                 self._print("text", text)
             case events.ThinkingDelta(text):
+                self._replying = True
                 self._print("thinking", text)
-            case events.ReplyDiscarded():
+            case events.ReplyDiscarded() if self._replying:
                 notice = {"message": "The reply starts again.", "level": "info"}
                 self._print("notice", {**notice, "discardedCharacters": self._reply_chars})
-                self._reply_chars = 0
+                self._reply_chars, self._replying = 0, False
             case events.ReplyFinished(message):
-                self._unreported, self._reply_chars = message.usage, 0
+                self._unreported, self._reply_chars, self._replying = message.usage, 0, False
             case events.Status() if self._unreported:
                 self._print("usage", _usage(self._unreported, event))
                 self._unreported = None

@@ -29,6 +29,7 @@ class Printer:
         self.failure = ""  # why stdout did not get all that was printed to it
         self._show_output = show_output
         self._open: TextIO | None = None  # the stream whose last line is unfinished
+        self._replying = False  # part of an unfinished reply has been printed
         self._streamed: set[str] = set()
         self._progress = self._last_diff = ""
         self._plan: list[str] = []  # its lines, as they were last printed
@@ -65,6 +66,7 @@ class Printer:
             case events.TranscriptReplaced(records) if self._show_output:
                 self._replay(records)
             case events.TurnFinished(outcome, error):
+                self._replying = False
                 self.end_line()
                 if error or outcome == "cancelled":
                     self.note(error or "Cancelled.", "error" if error else "info")
@@ -72,15 +74,25 @@ class Printer:
     def typing(self, text: str, queued: bool) -> None:
         """The terminal echoes it."""
 
+    async def caught_up(self) -> None:
+        """Wait until all that it was given is printed."""
+
+    def skip(self) -> bool:
+        """Leave out whatever long text is still to be printed. False if it has caught up."""
+        return False
+
     def reply(self, text: str) -> None:
+        self._replying = True
         self.write(text, sys.stdout)
 
     def reply_finished(self, message: AssistantMessage) -> None:
+        self._replying = False
         if message.stop != "length" or message.calls:
             self.end_line()
 
     def reply_discarded(self) -> None:
-        if self._open is sys.stdout:
+        if self._replying:
+            self._replying = False
             self.note("That reply was dropped, and starts again.")
 
     def tool_started(self, name: str, title: str) -> None:
@@ -121,6 +133,11 @@ class Printer:
     def diff(self, text: str) -> None:
         self._last_diff = text
         self.line(text.rstrip("\n"), sys.stderr)
+
+    def diff_start(self, text: str) -> bool:
+        """As much of it as can be printed at once. True if that is not all."""
+        self.diff(text)
+        return False
 
     def line(self, text: str, stream: TextIO) -> None:
         self.end_line()

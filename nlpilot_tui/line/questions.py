@@ -31,17 +31,35 @@ async def ask(question: Question, printer: Printer, keyboard: Keyboard) -> Answe
             return await _choose(question, printer, keyboard)
         case Entry(title, default, secret):
             label = f"{title.rstrip(': ')}: "
-            return await (keyboard.answer(label, default, secret=True) if secret else _read(keyboard, label, default))
+            if secret:
+                return await keyboard.answer(label, default, secret=True)
+            return await _read(printer, keyboard, label, default)
         case Confirmation(title, detail):
             printer.question(detail)
             return await _agrees(f"{title} [y/N] ", YES, printer, keyboard)
 
 
-async def _read(keyboard: Keyboard, label: str, default: str = "") -> str | None:
+async def _read(printer: Printer, keyboard: Keyboard, label: str, default: str = "") -> str | None:
+    await printer.caught_up()
     typed = await keyboard.answer(label, default)
     if typed and (command := COMMAND.match(typed.strip())) and not os.path.exists(command[0]):
         raise CommandTyped(typed)
     return typed
+
+
+async def _read_about(cut_diff: str, printer: Printer, keyboard: Keyboard, label: str) -> str | None:
+    """Like `_read`. `cut_diff` is a diff of which only the start was printed, if there is one."""
+    if cut_diff:
+        printer.question("Only the start of this change is shown. Type v to view all of it.", heading=True)
+    while (typed := await _read(printer, keyboard, label)) and cut_diff and typed.strip().lower() in ("v", "view"):
+        printer.diff(cut_diff)
+    return typed
+
+
+def _show_start(diff: str, printer: Printer) -> str:
+    """Returns the diff, if some of it was left out."""
+    diff = revealed(diff)
+    return diff if printer.diff_start(diff) else ""
 
 
 def _ask_again(why: str, printer: Printer, keyboard: Keyboard) -> None:
@@ -54,8 +72,8 @@ def _why_not(word: str) -> str:
     return "This one needs the whole word yes." if word == "y" else "That is not one of the answers."
 
 
-async def _agrees(label: str, yes: tuple[str, ...], printer: Printer, keyboard: Keyboard) -> bool:
-    while (word := (await _read(keyboard, label) or "").strip().lower()) not in (*yes, *NO):
+async def _agrees(label: str, yes: tuple[str, ...], printer: Printer, keyboard: Keyboard, cut_diff: str = "") -> bool:
+    while (word := (await _read_about(cut_diff, printer, keyboard, label) or "").strip().lower()) not in (*yes, *NO):
         _ask_again(_why_not(word), printer, keyboard)
     return word in yes
 
@@ -64,10 +82,10 @@ async def _approve(approval: Approval, printer: Printer, keyboard: Keyboard) -> 
     subject = call_line(approval.call.name, revealed(approval.command or approval.title))
     printer.question("Allow it?" if subject == printer.last_line else f"Allow {subject}", heading=True)
     printer.question(revealed("\n".join(filter(None, [approval.detail, approval.reason]))))
-    printer.diff(revealed(approval.diff_header + "".join(approval.hunks)))
+    cut_diff = _show_start(approval.diff_header + "".join(approval.hunks), printer)
     printer.question(approval.always and f"Always would allow {revealed(approval.always)}")
     label = _approval_label(approval, spoken=not printer.live)
-    while (typed := await _read(keyboard, label)) is not None:
+    while (typed := await _read_about(cut_diff, printer, keyboard, label)) is not None:
         word = typed.strip().lower()
         if word in NO:
             return Decision(allow=False)
@@ -106,9 +124,9 @@ def _approval_label(approval: Approval, *, spoken: bool) -> str:
 async def _pick_hunks(approval: Approval, printer: Printer, keyboard: Keyboard) -> Decision:
     rejected = set()
     for number, hunk in enumerate(approval.hunks):
-        printer.diff(revealed(hunk))
+        cut_diff = _show_start(hunk, printer)
         label = f"Apply hunk {number + 1} of {len(approval.hunks)}? {'Type yes:' if approval.dangerous else '[y/N]'} "
-        if not await _agrees(label, ("yes",) if approval.dangerous else YES, printer, keyboard):
+        if not await _agrees(label, ("yes",) if approval.dangerous else YES, printer, keyboard, cut_diff):
             rejected.add(number)
     return Decision(allow=len(rejected) < len(approval.hunks), rejected_hunks=frozenset(rejected))
 
@@ -119,7 +137,7 @@ async def _choose(choice: Choice, printer: Printer, keyboard: Keyboard) -> str |
     printer.question(choice.title, heading=True)
     while True:
         printer.question(_numbered(options, choice.current))
-        if (typed := await _read(keyboard, "Number or name: ")) is None:
+        if (typed := await _read(printer, keyboard, "Number or name: ")) is None:
             return None
         if not (typed := typed.strip()):
             return choice.current or None

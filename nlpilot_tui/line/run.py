@@ -72,12 +72,14 @@ class _Run:
             finally:
                 if self._session:
                     await self._session.close()
+                await self._printer.caught_up()
 
     def _interrupt(self, number: int, work: asyncio.Task[int]) -> None:
-        """Ctrl+C cancels a running turn. Any other signal, or Ctrl+C with none running, ends the run."""
+        """Ctrl+C stops a turn and a long printout. Any other signal, or Ctrl+C with neither, ends the run."""
+        was_printing = self._printer.skip()
         if number == signal.SIGINT and self._session and self._session.busy:
             self._session.cancel()
-        else:
+        elif number != signal.SIGINT or not was_printing:
             self._signal = number
             work.cancel()
 
@@ -89,6 +91,7 @@ class _Run:
         assert task
         with self._listening(lambda text, queued: None):  # no prompt follows, so what is typed is dropped
             end = await session.run(task)
+            await self._printer.caught_up()
         for denial in session.agent.gate.denials:
             remedy = f"{'add' if denial.flag.startswith('-') else 'first run'} {denial.flag}"
             self._printer.line(f"Denied {one_line(denial.title, 200)}\n  To allow it, {remedy}", sys.stderr)
@@ -118,6 +121,7 @@ class _Run:
                 heard = True
                 with self._listening(self._printer.typing):
                     end = await session.run(UserMessage(text))
+                    await self._printer.caught_up()
                 code = code or EXIT_CODES[end.outcome]
         if not heard:
             self._printer.note('There is no terminal, and no prompt came on stdin. Try nlpilot -p "task".', "error")

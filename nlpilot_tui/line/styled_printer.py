@@ -5,6 +5,7 @@ import math
 import shutil
 import sys
 import time
+from collections import deque
 
 from rich.console import Console
 from rich.segment import Segment, Segments
@@ -12,10 +13,10 @@ from rich.segment import Segment, Segments
 from nlpilot_tui.config.themes import load_theme
 from nlpilot_tui.core import events
 from nlpilot_tui.core.messages import AssistantMessage, ToolResult
-from nlpilot_tui.core.text import one_line
+from nlpilot_tui.core.text import count, one_line
 from nlpilot_tui.line.printer import Printer
 from nlpilot_tui.render.cards import MARGIN, DocumentCard, NoticeCard, PlanCard, ThinkingCard
-from nlpilot_tui.render.diff import diff_pieces
+from nlpilot_tui.render.diff import diff_pieces, diff_start
 from nlpilot_tui.render.documents import line_pieces
 from nlpilot_tui.render.markdown import MarkdownStream
 from nlpilot_tui.render.palette import Palette
@@ -24,6 +25,7 @@ from nlpilot_tui.render.rows import Row, cells
 from nlpilot_tui.render.tool_card import ToolCard
 
 FRAME_SECONDS = 0.05
+AT_ONCE = 300  # pieces; between such slices of a long text, keys and signals get their turn
 
 
 class StyledPrinter(Printer):
@@ -43,6 +45,8 @@ class StyledPrinter(Printer):
         self._typing: list[Piece] = []
         self._preview_widths: list[int] = []
         self._frame: asyncio.TimerHandle | None = None
+        self._backlog: deque[deque[Piece]] = deque()  # texts that are final, and not yet printed
+        self._catching_up: asyncio.Task[None] | None = None
 
     def handle(self, event: events.Event) -> None:
         match event:
@@ -72,6 +76,18 @@ class StyledPrinter(Printer):
         self._typing = [line] if text else []
         if self._frame:  # else a question is on the screen, and nothing may be drawn over it
             self._draw_within(FRAME_SECONDS)
+
+    async def caught_up(self) -> None:
+        while self._catching_up:
+            await asyncio.wait([self._catching_up])
+
+    def skip(self) -> bool:
+        if not self._backlog:
+            return False
+        if self._reply:
+            self._backlog.append(deque(self._reply.take_final()))
+        self._backlog = deque(_skipped(text) if len(text) > AT_ONCE else text for text in self._backlog)
+        return True
 
     def reply(self, text: str) -> None:
         self._end_thinking()
@@ -110,6 +126,11 @@ class StyledPrinter(Printer):
         if text:
             self._print(diff_pieces(text, MARGIN))
 
+    def diff_start(self, text: str) -> bool:
+        pieces, cut = diff_start(text, AT_ONCE, MARGIN)
+        self._print(pieces)
+        return cut
+
     def end_line(self) -> None:
         self._print([])
 
@@ -146,6 +167,11 @@ class StyledPrinter(Printer):
         if self._frame:
             self._frame.cancel()
             self._frame = None
+        self._backlog.append(deque(final))
+        ready = self._next_slice()
+        if self._backlog:
+            preview = None
+            self._catching_up = self._catching_up or asyncio.create_task(self._catch_up())
         width, height = shutil.get_terminal_size()
         # The cursor cannot go back above the top of the window, so the preview must fit in it.
         shown = draw((preview or [])[-height:], width - 1, self._palette)[2 - height :]
@@ -153,7 +179,27 @@ class StyledPrinter(Printer):
         rows = sum(max(1, math.ceil(each / width)) for each in self._preview_widths)
         erase = f"\r\x1b[{rows}A\x1b[J" if rows else ""
         self._preview_widths = [cells(row.plain) for row in shown]
-        self.send(erase + self._as_text([*draw(final, width - 1, self._palette), *shown]), sys.stdout)
+        self.send(erase + self._as_text([*draw(ready, width - 1, self._palette), *shown]), sys.stdout)
+
+    def _next_slice(self) -> list[Piece]:
+        pieces: list[Piece] = []
+        while self._backlog and len(pieces) < AT_ONCE:
+            if self._backlog[0]:
+                pieces.append(self._backlog[0].popleft())
+            else:
+                self._backlog.popleft()
+        return pieces
+
+    async def _catch_up(self) -> None:
+        try:
+            while self._backlog:
+                previewing = self._frame is not None
+                self._print([])
+                if previewing:
+                    self._draw_within(FRAME_SECONDS)
+                await asyncio.sleep(0)
+        finally:
+            self._catching_up = None
 
     def _as_text(self, rows: list[Row]) -> str:
         with self._console.capture() as captured:
@@ -161,3 +207,7 @@ class StyledPrinter(Printer):
                 Segments(s for row in rows for s in (*row.segments, Segment.line())), crop=False, end=""
             )
         return captured.get()
+
+
+def _skipped(text: deque[Piece]) -> deque[Piece]:
+    return deque([Line(f"… {count(len(text), 'more line')} not printed", "muted italic", ((MARGIN, ""),))])

@@ -18,11 +18,12 @@ from nlpilot_tui.core.text import printable
 
 TYPING_PAUSE = 0.5
 ESCAPE_SECONDS = 0.1  # an escape that nothing follows for this long was the Escape key
+LONGEST_TYPED = 500  # keys at once
 SEVERAL_LINES = re.compile(r"[\r\n][^\r\n]")
 
 
 def with_pastes(read_keys: Callable[[], list[KeyPress]]) -> Callable[[], list[KeyPress]]:
-    """Nobody types several lines in an instant, so such a burst becomes one paste."""
+    """Nobody types several lines or a long one in an instant, so such a burst becomes one paste."""
 
     def read() -> list[KeyPress]:
         keys: list[KeyPress] = []
@@ -30,11 +31,20 @@ def with_pastes(read_keys: Callable[[], list[KeyPress]]) -> Callable[[], list[Ke
             keys += more
         reports = [key for key in keys if key.key == Keys.CPRResponse]  # the terminal's own, in among the text
         text = "".join(key.data for key in keys if key.key != Keys.CPRResponse)
-        if SEVERAL_LINES.search(text) and printable(text) == text.replace("\r", ""):
-            return [*reports, KeyPress(Keys.BracketedPaste, text)]
+        long = len(keys) > LONGEST_TYPED
+        if SEVERAL_LINES.search(text) and (long or printable(text) == text.replace("\r", "")):
+            return [*reports, KeyPress(Keys.BracketedPaste, _pasted(text))]
+        if long:  # an Enter after one line sends it, as after a short one
+            line = text.rstrip("\r\n")
+            enter = [KeyPress(Keys.Enter, "\r")] if line != text else []
+            return [*reports, KeyPress(Keys.BracketedPaste, _pasted(line)), *enter]
         return keys
 
     return read
+
+
+def _pasted(text: str) -> str:
+    return printable(re.sub(r"\r\n?", "\n", text))
 
 
 class Typeahead:
@@ -103,7 +113,7 @@ class Typeahead:
                 elif key.key == Keys.ControlU:
                     self._text = ""
                 else:
-                    self._text += printable(re.sub(r"\r\n?", "\n", key.data))
+                    self._text += _pasted(key.data)
 
     def _interrupt(self) -> None:
         self._entered = False

@@ -14,6 +14,7 @@ QUIET_SECONDS: float = 30
 def reporting_silence(emit: Emit) -> Iterator[Callable[[], None]]:
     """Gives a function to call whenever anything arrives. Only the wire can tell: a call's arguments emit nothing."""
     last, periods = time.monotonic(), 0
+    timer: asyncio.TimerHandle
 
     def heard() -> None:
         nonlocal last, periods

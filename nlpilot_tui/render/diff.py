@@ -1,18 +1,19 @@
 """Unified diffs with line numbers, syntax colours and the changed words marked. Controls are spelled out."""
 
+import math
 import re
 from collections.abc import Iterator
 from itertools import groupby, takewhile
 
 from msgspec.structs import replace
 
-from nlpilot_tui.core.text import revealed
+from nlpilot_tui.core.text import count, revealed
 from nlpilot_tui.render.highlight import highlighted, language_of, still_open
 from nlpilot_tui.render.palette import Palette
-from nlpilot_tui.render.pieces import BLANK, Line, Piece, short_lines
-from nlpilot_tui.render.rows import Row, Span, cells, lay_out, marked, width_of
+from nlpilot_tui.render.pieces import BLANK, LONGEST, Line, Piece, short_lines
+from nlpilot_tui.render.rows import Row, Span, cells, lay_out, marked
 
-_HUNK = re.compile(r"^@@ -(\d{1,12})(?:,(\d{1,12}))? \+(\d{1,12})(?:,(\d{1,12}))? @@", re.MULTILINE)
+_HUNK = re.compile(r"@@ -(\d{1,12})(?:,(\d{1,12}))? \+(\d{1,12})(?:,(\d{1,12}))? @@")
 _SIDES = {"+": ("success", "on-added"), "-": ("error", "on-removed"), " ": ("muted", "")}
 
 
@@ -23,7 +24,7 @@ class DiffLine(Piece, frozen=True):
     within: str
     margin: str
     joint: str
-    changed: tuple[int, int] = (0, 0)  # the part that differs from the line it is paired with
+    pair: tuple[str, str] | None = None  # the old and the new text, where one line replaces another
 
     @property
     def fill(self) -> str:
@@ -31,7 +32,9 @@ class DiffLine(Piece, frozen=True):
 
     def spans(self) -> list[Span]:
         spans = highlighted(self.text, self.language, self.within)
-        return spans if self.changed == (0, 0) else list(marked(spans, *self.changed, f"{self.fill}-word"))
+        if self.pair and (shared := _shared_ends(*self.pair)):
+            return list(marked(spans, shared[0], len(self.text) - shared[1], f"{self.fill}-word"))
+        return spans
 
     def gutter(self, *, numbered: bool) -> list[Span]:
         number = self.number if numbered else " " * len(self.number)
@@ -48,15 +51,15 @@ class DiffLine(Piece, frozen=True):
         )
 
     def height(self, width: int, palette: Palette) -> int:
-        if cells(self.text) + width_of(self.gutter(numbered=True)) <= width:
+        if cells(f"{self.margin} {self.number} {self.sign} {self.text}") <= width:
             return 1
-        return len(replace(self, language="").draw(width, palette))
+        return len(replace(self, language="", pair=None).draw(width, palette))
 
 
 def diff_pieces(diff: str, margin: str = "", *, names: bool = True) -> list[Piece]:
     """Without `names`, the files' names are left out."""
     pieces: list[Piece] = []
-    last = max((int(hunk[at]) + int(hunk[at + 1] or 1) for hunk in _HUNK.finditer(diff) for at in (1, 3)), default=1)
+    last = max((int(hunk[at]) + int(hunk[at + 1] or 1) for hunk in _headers(diff) for at in (1, 3)), default=1)
     digits, name, lead = len(str(last - 1)), "", ((margin, ""),)
     lines = (revealed(line.removesuffix("\r")) for line in diff.removesuffix("\n").split("\n"))
     for line in lines:
@@ -78,10 +81,28 @@ def diff_pieces(diff: str, margin: str = "", *, names: bool = True) -> list[Piec
     return pieces
 
 
-def change_counts(pieces: list[Piece]) -> tuple[int, int]:
+def diff_start(diff: str, most: int, margin: str = "", *, names: bool = True) -> tuple[list[Piece], bool]:
+    """The first pieces and a line that counts the rest, and whether there is a rest. That is never laid out."""
+    enough = 2 * most * LONGEST
+    enough = diff.find("\n", enough, enough + LONGEST) + 1 or enough  # so that no short line is counted twice
+    pieces = diff_pieces(diff[:enough], margin, names=names)
+    unread = max(diff.count("\n", enough), math.ceil((len(diff) - enough) / LONGEST))
+    if not unread and len(pieces) <= most + 1:
+        return pieces, False
+    rest = count(len(pieces[most:]) + unread, "more line")
+    return [*pieces[:most], Line(f"… {rest}", "muted italic", ((margin + " ", ""),))], True
+
+
+def change_counts(diff: str) -> tuple[int, int]:
     """Lines added and removed."""
-    signs = [piece.sign for piece in pieces if isinstance(piece, DiffLine) and piece.joint]
-    return signs.count("+"), signs.count("-")
+    sizes = [(int(hunk[4] or 1), int(hunk[2] or 1)) for hunk in _headers(diff)]
+    unchanged = diff.count("\n ") if sizes else 0
+    return sum(new for new, _ in sizes) - unchanged, sum(old for _, old in sizes) - unchanged
+
+
+def _headers(diff: str) -> Iterator[re.Match[str]]:
+    """With `^` in the pattern, the search would be many times slower."""
+    return (hunk for hunk in _HUNK.finditer(diff) if not hunk.start() or diff[hunk.start() - 1] == "\n")
 
 
 def _hunk(header: re.Match[str], lines: Iterator[str], language: str, digits: int, margin: str) -> Iterator[DiffLine]:
@@ -105,27 +126,28 @@ def _hunk(header: re.Match[str], lines: Iterator[str], language: str, digits: in
 
 
 def _paired(lines: Iterator[DiffLine]) -> list[DiffLine]:
-    """Where some lines replace as many others, mark what differs in each pair."""
+    """Where some lines replace as many others, tell each of its partner."""
     paired: list[DiffLine] = []
     removed = 0
     for sign, group in groupby(lines, key=lambda line: line.sign):
         run = list(group)
         if sign == "+" and len(run) == removed:
             for number, line in enumerate(run):
-                paired[number - removed], run[number] = _with_difference(paired[number - removed], line)
+                old = paired[number - removed]
+                pair = old.text, line.text
+                paired[number - removed], run[number] = replace(old, pair=pair), replace(line, pair=pair)
         paired += run
         removed = len(run) if sign == "-" else 0
     return paired
 
 
-def _with_difference(old: DiffLine, new: DiffLine) -> tuple[DiffLine, DiffLine]:
-    before, after = (re.findall(r"\w+|\W", line.text) for line in (old, new))
+def _shared_ends(old: str, new: str) -> tuple[int, int] | None:
+    """How many characters, in whole words, they share at the start and at the end. None if too few to be of help."""
+    before, after = (re.findall(r"\w+|\W", text) for text in (old, new))
     head = _shared_start(before, after)
     start = sum(map(len, head))
     end = sum(map(len, _shared_start(before[len(head) :][::-1], after[len(head) :][::-1])))
-    if 3 * (len(old.text[:start].strip()) + end) < len(old.text.strip()):
-        return old, new  # too little in common for marks to help
-    return replace(old, changed=(start, len(old.text) - end)), replace(new, changed=(start, len(new.text) - end))
+    return (start, end) if 3 * (len(old[:start].strip()) + end) >= len(old.strip()) else None
 
 
 def _shared_start(one: list[str], other: list[str]) -> list[str]:

@@ -5,7 +5,7 @@ from nlpilot_tui.core.messages import ToolResult
 from nlpilot_tui.core.text import count, one_line
 from nlpilot_tui.render.cards import MARGIN, Card, first_of
 from nlpilot_tui.render.clock import duration
-from nlpilot_tui.render.diff import change_counts, diff_pieces
+from nlpilot_tui.render.diff import change_counts, diff_pieces, diff_start
 from nlpilot_tui.render.documents import line_pieces, output_lines
 from nlpilot_tui.render.pieces import Line, Piece, Title
 from nlpilot_tui.render.rows import Span
@@ -56,22 +56,22 @@ class ToolCard(Card):
         self._pieces = None
 
     def _build(self) -> list[Piece]:
-        diff = diff_pieces(self.result.diff, MARGIN, names=False) if self.result and self.result.diff else []
         steps = list(self._steps.values())
         if not self.unfolded:
             steps = [] if self.result else steps[-SHOWN_LINES:]
-        return [
-            self._head(diff),
-            *(step._head([], GUTTER) for step in steps),
-            *(diff if self.unfolded else first_of(diff, SHOWN_DIFF_LINES, ((MARGIN + " ", ""),))),
-            *self._body(),
-        ]
+        return [self._head(), *(step._head(GUTTER) for step in steps), *self._diff(), *self._body()]
 
-    def _head(self, diff: list[Piece], margin: tuple[Span, ...] = ()) -> Piece:
+    def _diff(self) -> list[Piece]:
+        diff = self.result.diff if self.result else ""
+        if self.unfolded:
+            return diff_pieces(diff, MARGIN, names=False)
+        return diff_start(diff, SHOWN_DIFF_LINES, MARGIN, names=False)[0]
+
+    def _head(self, margin: tuple[Span, ...] = ()) -> Piece:
         mark = _MARKS[self.result.status] if self.result else ("●", "accent")
         facts: list[Span] = []
-        if diff:
-            added, removed = change_counts(diff)
+        if self.result and not margin:
+            added, removed = change_counts(self.result.diff)
             if added:
                 facts.append((f"+{added}", "success"))
             if removed:

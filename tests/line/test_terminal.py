@@ -92,6 +92,28 @@ def test_a_paste_without_brackets_is_one_draft(serve):
     assert [request.history[-1]["content"] for request in server.requests] == ["first\n\tsecond\nthird"]
 
 
+def test_a_long_line_without_brackets_arrives_whole_with_its_tabs(serve):
+    server, line = serve(), "/tmp\tcell " * 300 + "end"
+    with Terminal("--classic", *model_flags(server)) as terminal:
+        terminal.wait_for("❯")
+        terminal.send(f"see {line}\r")
+        terminal.wait_for("Done.")
+    assert [request.history[-1]["content"] for request in server.requests] == [f"see {line}"]
+
+
+def test_ctrl_c_stops_a_long_printout_and_the_chat_goes_on(serve):
+    server = serve(Reply("row\n\n" * 50_000, chunk=10**6), Reply("Done."))
+    with Terminal("--classic", *model_flags(server)) as terminal:
+        terminal.wait_for("❯")
+        terminal.send("go\r")
+        terminal.wait_for("row")  # the rest waits, since nothing reads the terminal meanwhile
+        terminal.send("\x03")
+        terminal.wait_for(lambda: "more lines not printed" in terminal.text and terminal.text.rstrip().endswith("❯"))
+        assert terminal.output.count(b"row") < 50_000
+        terminal.send("again\r")
+        terminal.wait_for("Done.")
+
+
 def test_headless_on_a_terminal_is_plain_and_takes_no_early_answer(serve, project):
     with Terminal("--headless", "write", *model_flags(serve(Reply(calls=[CREATE]), Reply("Done.")))) as terminal:
         terminal.send("y\r")

@@ -1,9 +1,10 @@
 import difflib
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nlpilot_tui.render.diff import change_counts, diff_pieces
+from nlpilot_tui.render.diff import change_counts, diff_pieces, diff_start
 from nlpilot_tui.render.pieces import draw
 from tests.support.drawing import PALETTE, THEME, drawn, style_of
 
@@ -61,8 +62,23 @@ def test_text_that_is_no_diff_is_shown_as_it_is():
 
 @given(*[st.lists(st.text("-+@ \\a", max_size=5), min_size=1, max_size=8)] * 2)
 def test_the_counts_account_for_every_line(before, after):
-    added, removed = change_counts(diff_pieces(diff("\n".join(before), "\n".join(after))))
+    added, removed = change_counts(text := diff("\n".join(before), "\n".join(after)))
     assert added - removed == len(after) - len(before)
+    assert added == sum(getattr(piece, "sign", "") == "+" for piece in diff_pieces(text))
+
+
+@pytest.mark.parametrize("lines", [1, 4, 5, 6, 20_000])
+def test_the_start_of_a_diff_counts_what_it_leaves_out(lines):
+    text = f"@@ -0,0 +1,{lines} @@\n" + "+a line\n" * lines
+    pieces, cut = diff_start(text, 4)
+    assert cut == (lines > 5) and change_counts(text) == (lines, 0)
+    assert pieces[:4] == diff_pieces(text)[:4]
+    assert pieces[-1].text == (f"… {lines - 4:,} more lines" if cut else "a line")
+
+
+def test_the_start_of_one_huge_line_is_known_to_be_cut():
+    pieces, cut = diff_start("@@ -0,0 +1 @@\n+" + "x" * 100_000, 4)
+    assert cut and len(pieces) == 5
 
 
 def test_a_line_knows_its_height_without_being_drawn():

@@ -135,7 +135,10 @@ async def test_find_goes_to_a_match_and_keeps_the_draft(app):
         await screen.type("needle")
         await screen.shows("a needle")
         await screen.type("s")
-        assert "no match" in screen.text
+        assert "no match" in screen.text and "case" not in screen.text
+        await screen.press("backspace", "backspace")
+        await screen.type("E")
+        assert "no match (case counts)" in screen.text
         await screen.press("escape")
         assert screen.draft == "draft"
 

@@ -36,8 +36,9 @@ class FindBar(Panel):
         self.closed = True
 
     def lines(self, width: int, height: int, *, active: bool) -> list[Line]:
-        field = self.field.lines(width - 16, 1, PROMPT, active=active)[0]
-        body = spread(field, [] if self._found else [("no match", "warning")], width - 4)
+        missing = "no match" if self._query == self._query.lower() else "no match (case counts)"
+        field = self.field.lines(width - 8 - (0 if self._found else len(missing)), 1, PROMPT, active=active)[0]
+        body = spread(field, [] if self._found else [(missing, "warning")], width - 4)
         return self.frame("Find", [body], [("enter ↑", "older"), ("↓", "newer"), (self.escape, "close")], width, active)
 
     def _find(self, *, backwards: bool) -> None:
