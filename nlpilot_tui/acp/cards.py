@@ -7,6 +7,7 @@ from pathlib import Path
 from nlpilot_tui.acp.content import card_text, image_block
 from nlpilot_tui.core.messages import Json, ToolCall, ToolResult
 from nlpilot_tui.core.text import one_line, printable
+from nlpilot_tui.store.diffs import whole_diff
 
 KINDS = {
     **dict.fromkeys(("view", "skill", "sysinfo"), "read"),
@@ -38,7 +39,7 @@ def finished(call: ToolCall, result: ToolResult, root: Path) -> Json:
     card: Json = {
         "status": "completed" if result.status == "ok" else "failed",
         "content": [
-            *diffs(call, result.diff, root),
+            *diffs(call, whole_diff(result), root),
             card_text(printable(result.text)),
             *({"type": "content", "content": image_block(image)} for image in result.images),
         ],

@@ -16,7 +16,7 @@ from nlpilot_tui.core.messages import Attachment, Image, UserMessage
 from nlpilot_tui.session.registry import Command, built_in_commands
 from nlpilot_tui.session.session import SLASH_COMMAND, Session
 from nlpilot_tui.workspace.files import is_binary
-from nlpilot_tui.workspace.images import MOST_IMAGE_BYTES, image_of
+from nlpilot_tui.workspace.images import MOST_IMAGE_BYTES, image_fault, image_of
 
 PROSE = re.compile("task|question|note|focus")  # in the hint of a command whose argument goes to the model
 NOT_AN_IMAGE = f"An image must be a whole PNG, JPEG, GIF or WebP file of up to {MOST_IMAGE_BYTES / 10**6:g} MB."
@@ -116,7 +116,7 @@ def _embedded(
     if image := image_of(data, name):
         return [image]
     if is_binary(data):
-        raise NlpilotError(f"{name} is neither text nor an image. {NOT_AN_IMAGE}")
+        raise NlpilotError(f"{name} cannot be attached. {image_fault(data)}")
     limit = agent.settings.view_bytes
     text = agent.redactor.keys(data[:limit].decode("utf-8-sig", "replace"))
     return [Attachment(name, text + (f"\n[Cut after {limit:,} of {len(data):,} bytes.]" if len(data) > limit else ""))]

@@ -160,7 +160,9 @@ class Conversation:
         if not isinstance(message, ToolResult) or message.call_id not in stubs:
             return message
         self._stubbed_calls.add(message.title)
-        return replace(message, text=stubs[message.call_id], images=(), diff="", stub_batch=self._batches)
+        return replace(
+            message, text=stubs[message.call_id], images=(), diff="", saved_diff="", stub_batch=self._batches
+        )
 
 
 def _well_formed(record: Record) -> Record:

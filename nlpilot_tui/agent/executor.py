@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from nlpilot_tui.agent.context.outputs import shorten
+from nlpilot_tui.agent.context.outputs import for_the_log, shorten
 from nlpilot_tui.agent.feature import RunTool, Step
 from nlpilot_tui.agent.toolbox import unwrapped
 from nlpilot_tui.core.errors import Denied, NlpilotError, ToolError
@@ -63,10 +63,9 @@ class Execution:
             return None
 
     async def run(self, step: Step) -> None:
-        proceed: RunTool = functools.partial(step.action.run, step.grant)
+        proceed: RunTool = functools.partial(self._act, step)
         for feature in reversed(self.agent.features):
             proceed = functools.partial(feature.around_tool, step, proceed)
-        self._began = time.monotonic()
         try:
             output = await proceed()
             change = step.grant.change
@@ -100,21 +99,24 @@ class Execution:
             self.call = replace(self.call, args={**self.call.args, "command": verdict})
             note = f"The user changed the command to: {verdict}\n"
 
+    async def _act(self, step: Step) -> Output:
+        self._began = time.monotonic()  # only now, since a feature may first take long, as for a snapshot
+        return await step.action.run(step.grant)
+
     async def _succeed(self, output: Output, note: str, changed: str) -> None:
         text, saved = await shorten(self.agent, self.call.id, output)
         self.ends_turn = output.ends_turn
         result = self._result(f"{text}\n{note}" if note else text, "error" if output.failed else "ok")
-        self._finish(
-            replace(
-                result,
-                images=output.images,
-                diff=self.agent.redactor.keys(output.diff),
-                changed=changed,
-                saved=saved,
-                lasting=output.lasting,
-                exit_code=output.exit_code,
-            )
+        result = replace(
+            result,
+            images=output.images,
+            diff=self.agent.redactor.keys(output.diff),
+            changed=changed,
+            saved=saved,
+            lasting=output.lasting,
+            exit_code=output.exit_code,
         )
+        self._finish(result, await for_the_log(self.agent, result))
 
     def _fail(self, error: Exception) -> None:
         if not isinstance(error, NlpilotError | OSError):
@@ -128,8 +130,8 @@ class Execution:
             self.call.id, self.call.name, text or "(no output)", status, title=self._title or "", seconds=seconds
         )
 
-    def _finish(self, result: ToolResult) -> None:
+    def _finish(self, result: ToolResult, logged: ToolResult | None = None) -> None:
         self.announce(result.title)
         self.result = result
-        self.agent.conversation.append(result)
+        self.agent.conversation.append(logged or result)
         self.agent.emit(ToolFinished(result))

@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import re
 
 from msgspec.structs import replace
 
@@ -25,12 +26,13 @@ from nlpilot_tui.core.errors import ConfigError, ModelError
 from nlpilot_tui.core.events import Emit, Notice, ReplyDiscarded
 from nlpilot_tui.core.history import prepare_history
 from nlpilot_tui.core.messages import AssistantMessage, Message, Origin
-from nlpilot_tui.core.provider import ModelInfo, Request, ToolSpec
+from nlpilot_tui.core.provider import ModelInfo, Provider, Request, ToolSpec
 from nlpilot_tui.core.records import ModelChosen
 from nlpilot_tui.policy.redaction import Redactor
 from nlpilot_tui.providers import retry
 
 ESTIMATE_MARGIN = 0.03  # the prompt's size is an estimate
+TEMPLATE_TOKENS = 300  # what a server may add to any prompt, however short
 SMALLEST_OUTPUT = 256
 USUAL_OUTPUT = 32_000  # what a server may assume when it is given no limit
 LEARNING_SECONDS = 3
@@ -187,7 +189,7 @@ class Models:
             cache_key,
         )
         try:
-            reply = await retry.complete(connection.provider, request, emit)
+            reply = await _complete_in_window(connection.provider, request, emit)
         except ModelError as error:
             if error.kind == "overflow":
                 await _briefly(learning)  # so that compaction aims at the real window
@@ -233,9 +235,20 @@ async def _briefly(learning: asyncio.Task[None] | None) -> None:
         await asyncio.wait([learning], timeout=LEARNING_SECONDS)
 
 
+async def _complete_in_window(provider: Provider, request: Request, emit: Emit) -> AssistantMessage:
+    """An overflow that quotes the output limit may be that limit's doing, so half is tried before any compaction."""
+    limit = request.max_output or 0
+    try:
+        return await retry.complete(provider, request, emit)
+    except ModelError as error:
+        if error.kind != "overflow" or limit < 2 * SMALLEST_OUTPUT or not re.search(rf"\b{limit}\b", str(error)):
+            raise
+    return await retry.complete(provider, replace(request, max_output=limit // 2), emit)
+
+
 def _output_limit(info: ModelInfo, wanted: int | None, prompt: int) -> int | None:
     """The user's limit, cut to what the model and its window allow. None leaves it to the adapter."""
-    room = max(SMALLEST_OUTPUT, info.window - round(prompt * (1 + ESTIMATE_MARGIN)))
+    room = max(SMALLEST_OUTPUT, info.window - round(prompt * (1 + ESTIMATE_MARGIN)) - TEMPLATE_TOKENS)
     if wanted:
         return min(wanted, info.max_output or wanted, room)
     return room if room < (info.max_output or USUAL_OUTPUT) and prompt < info.window else None

@@ -13,6 +13,8 @@ from nlpilot_tui.cli.common import options_from_flags, warn
 from nlpilot_tui.cli.flags import given_flags, wants_json
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.messages import Attachment, UserMessage
+from nlpilot_tui.workspace.files import as_utf8, is_binary
+from nlpilot_tui.workspace.images import image_fault, image_of
 
 SMALLEST_SCREEN = (40, 10)
 SILENT_PIPE_SECONDS = 3
@@ -61,11 +63,22 @@ def _wants_full_screen() -> bool:
 
 def _first_message(task: str, *, attach: bool) -> UserMessage:
     if task == "-" or (not task and not sys.stdin.isatty()):
-        task, attach = _read_stdin(None), False
+        task, attach = _as_text(_read_stdin(None)), False
     if not task.strip():
         raise click.UsageError('The task is empty. Give one, as in nlpilot -p "explain this project".')
-    piped = _read_stdin(SILENT_PIPE_SECONDS) if attach and not sys.stdin.isatty() else ""
-    return UserMessage(task, (Attachment("stdin", piped),) if piped.strip() else ())
+    piped = _read_stdin(SILENT_PIPE_SECONDS) if attach and not sys.stdin.isatty() else b""
+    if image := image_of(piped, "stdin"):
+        return UserMessage(task, images=(image,))
+    text = _as_text(piped)
+    return UserMessage(task, (Attachment("stdin", text),) if text.strip() else ())
+
+
+def _as_text(piped: bytes) -> str:
+    if image_of(piped):
+        raise click.UsageError('An image needs a task. Give one, as in nlpilot -p "describe this" < shot.png.')
+    if is_binary(data := as_utf8(piped)):
+        raise NlpilotError(f"Piped input cannot be attached. {image_fault(data)}")
+    return data.decode("utf-8-sig", "replace")
 
 
 def _data_was_left() -> bool:
@@ -83,12 +96,12 @@ def _start_of_stdin(patience: float | None) -> bytes | None:
     return first[0] if first else None
 
 
-def _read_stdin(patience: float | None) -> str:
+def _read_stdin(patience: float | None) -> bytes:
     """All of stdin, unless it stays silent for `patience` seconds."""
     if (start := _start_of_stdin(patience)) is None:
         warn(f"Nothing came on stdin in {patience} seconds, so it is skipped; -p - waits.")
-        return ""
+        return b""
     data = start and start + sys.stdin.buffer.read(MOST_PIPED_BYTES)
     if len(data) > MOST_PIPED_BYTES:
         raise NlpilotError(f"Piped input is over {MOST_PIPED_BYTES // 10**6} MB. Save it to a file, and name that.")
-    return data.decode("utf-8-sig", "replace")
+    return data

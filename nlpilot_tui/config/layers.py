@@ -1,12 +1,13 @@
 """The places that settings come from, and how one layer lies over another."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
 
 from nlpilot_tui.config import paths
 from nlpilot_tui.config.files import read_json, read_text, read_toml
-from nlpilot_tui.config.project import SETTINGS_FILE, project_folder
+from nlpilot_tui.config.project import SETTINGS_FILE, levels, project_folder
 from nlpilot_tui.config.providers import find_provider
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.messages import Frozen, Json
@@ -41,9 +42,25 @@ def setting_name(typed: str) -> str:
 
 def file_layer(root: Path | None = None) -> Layer:
     path = settings_file(root)
-    values = {setting_name(key): value for key, value in read_toml(path).items()}
-    kept = {key: value for key, value in values.items() if not (root and key in USER_ONLY)}
+    kept = {key: value for key, value in _values_in(path).items() if not (root and key in USER_ONLY)}
     return Layer("project" if root else "user", kept, path)
+
+
+def deny_layers(root: Path, *, trusted: bool) -> list[Layer]:
+    """The deny rules of the repository's files that do not otherwise count. They grant nothing, so need no trust."""
+    own, layers = settings_file(root), []
+    for path in filter(os.path.isfile, (folder / SETTINGS_FILE for folder in levels(root))):
+        try:
+            if not (path == own and trusted) and (rules := _values_in(path).get("deny_tools")):
+                layers.append(Layer("project", {"deny_tools": rules}, path))
+        except ConfigError:
+            if path != own:  # of that one, the user is told that it is ignored
+                raise
+    return layers
+
+
+def _values_in(path: Path) -> Json:
+    return {setting_name(key): value for key, value in read_toml(path).items()}
 
 
 def npm_credentials() -> dict[str, str]:

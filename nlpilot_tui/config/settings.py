@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, PrivateAttr, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
-from nlpilot_tui.config.layers import PER_PROVIDER, Layer, file_layer, merge, npm_layer
+from nlpilot_tui.config.layers import PER_PROVIDER, Layer, deny_layers, file_layer, merge, npm_layer
 from nlpilot_tui.config.project import project_folder
 from nlpilot_tui.config.providers import find_provider
 from nlpilot_tui.core.errors import ConfigError
@@ -160,10 +160,11 @@ class Settings(BaseSettings):
 
 
 def load_settings(root: Path, *, trusted: bool, overrides: Json | None = None) -> Settings:
-    """The settings for a project. Its own file counts only if it is trusted."""
+    """The settings for a project. Its own file counts only if it is trusted, but for deny rules."""
     layers = [
         npm_layer(),
         file_layer(),
+        *deny_layers(root, trusted=trusted),
         *([file_layer(root)] if trusted else []),
         Layer("environment", EnvSettingsSource(Settings)()),
         Layer("flag", {key: value for key, value in (overrides or {}).items() if value is not None}),

@@ -122,6 +122,7 @@ class ToolResult(Frozen, frozen=True, tag="result"):
     images: tuple[Image, ...] = ()
     title: str = ""
     diff: str = ""
+    saved_diff: str = ""  # the file that holds the whole diff, if `diff` is only its start
     changed: str = ""  # the file that a file tool wrote
     saved: str = ""  # the file that holds the whole output, if `text` is condensed
     lasting: bool = False

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterator
 
 _ESCAPES = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P_^X][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])"  # CSI, strings, the rest
@@ -51,3 +52,12 @@ def columns(rows: list[tuple[str, ...]]) -> str:
     """Rows as aligned plain text."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def line_blocks(text: str, size: int = 65_536) -> Iterator[str]:
+    """The text in at least one block of whole lines, for work whose memory would grow with the whole."""
+    start = 0
+    while 0 < (end := text.find("\n", start + size) + 1) < len(text):
+        yield text[start:end]
+        start = end
+    yield text[start:]

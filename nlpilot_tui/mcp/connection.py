@@ -21,6 +21,7 @@ from nlpilot_tui.core.tool import Output
 from nlpilot_tui.mcp.content import output_of, tool_output
 from nlpilot_tui.mcp.elicitation import elicit
 from nlpilot_tui.mcp.failures import explained, innermost
+from nlpilot_tui.mcp.listings import LenientLists
 from nlpilot_tui.mcp.oauth import Account, uses_oauth
 from nlpilot_tui.mcp.offer import Host, Offer, Prompt, PromptArgument, ServerError
 from nlpilot_tui.mcp.remote import http_transport, sse_transport
@@ -124,6 +125,7 @@ class Connection:
             message_handler=self._notified,
             elicitation_callback=self._elicit if self._host.channel.interactive else None,
             validate_tool_results=False,  # a result that strays from its schema is still of use to the model
+            middleware=[LenientLists(entry.name, self._host.channel.emit)],
             cache=None,
         )
 

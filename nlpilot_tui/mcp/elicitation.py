@@ -14,6 +14,7 @@ from nlpilot_tui.mcp.offer import Host
 DONE = Option("\0done", "Done")
 SKIP = Option("\0skip", "Leave empty")
 BOOLEANS = (Option("true", "Yes"), Option("false", "No"))
+NUMBERS = {"integer": "a whole number", "number": "a number"}
 
 
 class _Cancelled(Exception):
@@ -53,15 +54,16 @@ async def _fill_in(server: str, form: Json, channel: Channel) -> Json:
 
 
 async def _typed(channel: Channel, title: str, field: Json, required: bool) -> Any:
-    text, complaint = _as_text(field.get("default")), ""
+    wanted = _in_words(field)
+    hint = f" ({wanted})" if wanted != "text" else ""
     while True:
-        text = await _answer(channel, Entry(title + complaint, text))
+        text = await _answer(channel, Entry(title + hint, _as_text(field.get("default"))))
         if not text and not required:
             return None
         try:
             return msgspec.convert(text, _type_of(field), strict=False)
-        except msgspec.ValidationError as error:
-            complaint = f" ({error})"
+        except msgspec.ValidationError:
+            hint = f" (it must be {wanted})"
 
 
 async def _one_of(channel: Channel, title: str, field: Json, required: bool) -> Any:
@@ -112,6 +114,16 @@ def _type_of(field: Json) -> Any:
     if field.get("type") == "number":
         return Annotated[float, msgspec.Meta(ge=field.get("minimum"), le=field.get("maximum"))]
     return Annotated[str, msgspec.Meta(min_length=field.get("minLength"), max_length=field.get("maxLength"))]
+
+
+def _in_words(field: Json) -> str:
+    """What `_type_of` accepts."""
+    number = NUMBERS.get(str(field.get("type")))
+    least, most = map(field.get, ("minimum", "maximum") if number else ("minLength", "maxLength"))
+    if least is None and most is None:
+        return number or "text"
+    span = f"at most {most}" if least is None else f"at least {least}" if most is None else f"from {least} to {most}"
+    return f"{number}, {span}" if number else f"{span} characters"
 
 
 def _as_text(value: object) -> str:

@@ -48,9 +48,9 @@ class Gate:
     def __init__(self, settings: Settings, workspace: Workspace, channel: Channel, redactor: Redactor) -> None:
         self.mode: Mode = settings.mode
         self.denials: list[Denial] = []  # what was refused while nobody could be asked
-        self.allowed = configured_rules(settings, "allow_tools", workspace.project)
+        self.allowed = configured_rules(settings, "allow_tools")
         self.allowed += map(parse_rule, project_record(workspace.root).get("allow", ()))
-        self.denied = configured_rules(settings, "deny_tools", workspace.project)
+        self.denied = configured_rules(settings, "deny_tools")
         self.sandbox = Sandbox(workspace.roots, workspace.secrets)
         self._settings, self._workspace, self._channel, self._redactor = settings, workspace, channel, redactor
         self._audit = AuditLog()

@@ -69,11 +69,11 @@ def parse_rules(texts: Iterable[str]) -> list[Rule]:
     return [parse_rule(piece) for piece in pieces if piece.strip()]
 
 
-def configured_rules(settings: Settings, key: str, project: Path) -> list[Rule]:
+def configured_rules(settings: Settings, key: str) -> list[Rule]:
     """Those of `allow_tools` or `deny_tools`. A project's patterns start at it, wherever in it nlpilot starts."""
     rules: list[Rule] = []
     for layer, text in settings.items_of(key):
-        start = project if layer.name == "project" else None
+        start = layer.path.parents[1] if layer.path and layer.name == "project" else None
         try:
             rules += (Rule(rule.tool, rule.pattern, start) for rule in parse_rules([text]))
         except ConfigError as error:

@@ -5,7 +5,7 @@ import contextlib
 import time
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterator
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import httpx2
@@ -24,6 +24,7 @@ from nlpilot_tui.providers.failures import Rejection, Transient, explain, server
 from nlpilot_tui.providers.lessons import Lessons
 from nlpilot_tui.providers.portable import effort_for
 from nlpilot_tui.providers.schemas import adapted
+from nlpilot_tui.providers.silence import reporting_silence
 
 if TYPE_CHECKING:
     from anthropic import AsyncAnthropic
@@ -91,8 +92,8 @@ class Adapter(ABC):
         lessons = self.lessons[request.model.id]
         usual_level = effort_for(lessons.applied(request))
         draft = Draft(emit)
-        with self._explained(request.model.id, draft):
-            await self._receive(replace(request, tools=self._wire_tools), draft)
+        with self._explained(request.model.id, draft), reporting_silence(emit) as heard:
+            await self._receive(replace(request, tools=self._wire_tools), draft, heard)
         if (level := effort_for(lessons.applied(request))) != usual_level:
             instead = level or "its own"
             emit(Notice(f"{request.model.id} refused that reasoning level, so it uses {instead}.", "warning"))
@@ -107,13 +108,14 @@ class Adapter(ABC):
     async def close(self) -> None:
         await self.http.aclose()
 
-    async def _receive(self, request: Request, draft: Draft) -> None:
+    async def _receive(self, request: Request, draft: Draft, heard: Callable[[], None]) -> None:
         request = self.lessons[request.model.id].applied(request)
         try:
             async with asyncio.timeout(None) as deadline, contextlib.aclosing(await self.stream(request)) as events:
                 first_delta = ready = 0.0
                 async for event in events:
                     self._reached = True
+                    heard()
                     arrived, deltas = time.monotonic(), draft.deltas
                     self._read(event, draft)
                     if draft.stop:
@@ -130,7 +132,7 @@ class Adapter(ABC):
             rejection = _rejection(error)
             if draft.blocks or not rejection or not self.learn(rejection, request):
                 raise
-            await self._receive(request, draft)
+            await self._receive(request, draft, heard)
 
     def _read(self, event: Any, draft: Draft) -> None:
         try:

@@ -42,6 +42,7 @@ _NO_MODEL = (
     r"model_not_found|deploymentnotfound|(unknown|invalid|no such|not a valid) model|^model: "
     r"|model.{0,120}(not found|not exist|decommissioned|end of life|no longer available)|not found for account"
 )
+_NO_MEMORY = r"requires more \w* ?memory|insufficient system resources|cudamalloc failed|unable to allocate \w+ buffer"
 _BAD_GENERATION = r"tool_use_failed|output_parse_failed|error parsing tool call"
 _GATEWAY_FAILURES: dict[int, ModelFailure] = {401: "auth", 402: "credit"}
 _STATUS_OF_TYPE = {"invalid_request_error": 400, "permission_error": 403, "not_found_error": 404, "invalid_prompt": 400}
@@ -134,6 +135,10 @@ def explain(rejection: Rejection, row: ProviderRow, url: str, model: str, key: s
         return Refused(f"{model} refused an image{said}. {another}.", said, too_much=says(_TOO_MUCH))
     if says(_BAD_GENERATION):
         return Transient(f"{who} could not read a tool call that {model} wrote{said}", f"{another}.", attempts=3)
+    if says(_NO_MEMORY):  # waiting frees none, but another provider may stand in
+        smaller = "Set a smaller `context_window`" if row.name == "ollama" else "Load it with a smaller context"
+        advice = f"{smaller}, or choose a smaller model."
+        return Transient(f"{who} has too little memory for {model}{said}", advice, attempts=1)
     if status in (0, 408, 409) or status >= 500:
         code = f" with HTTP {status}" if status else " in mid-reply"
         return Transient(f"{who} failed{code}{said}", "Try again later, or switch provider.", retry_after)

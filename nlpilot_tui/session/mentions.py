@@ -15,9 +15,10 @@ from nlpilot_tui.core.messages import Attachment, Image, UserMessage
 from nlpilot_tui.core.text import without_punctuation
 from nlpilot_tui.tools.support.reading import buffered, note_seen
 from nlpilot_tui.workspace.files import as_utf8
-from nlpilot_tui.workspace.images import image_of
+from nlpilot_tui.workspace.images import image_fault, image_of
 
-MENTION = re.compile(r'(?<!\S)@(?:"([^"\n]+)"|(\S+))')
+# A name with spaces comes in quotes or with backslashes, as shells complete it and terminals paste a dragged file.
+MENTION = re.compile(r"""(?<!\S)@(?:"([^"\n]+)"|'([^'\n]+)'|((?:\\ |\S)+))""")
 MOST_BYTES = 20_000_000
 MOST_ENTRIES = 200
 
@@ -27,7 +28,7 @@ async def with_mentions(agent: Agent, message: UserMessage) -> UserMessage:
     for feature in agent.features:
         message = await feature.with_mentioned(message)
     found: list[Attachment | Image] = []
-    for name in dict.fromkeys(quoted or bare for quoted, bare in MENTION.findall(message.text)):
+    for name in dict.fromkeys(map("".join, MENTION.findall(message.text))):
         try:
             if path := _existing(agent, name):
                 found.append(await asyncio.to_thread(_attach, agent, path, await buffered(agent.workspace, path)))
@@ -40,8 +41,14 @@ async def with_mentions(agent: Agent, message: UserMessage) -> UserMessage:
     )
 
 
+def spellings(name: str) -> list[str]:
+    """The paths that a mention may mean, likeliest first."""
+    unescaped = re.sub(r"\\(\W)", r"\1", name)
+    return [path for each in (name, unescaped) for path in (each, without_punctuation(each)) if path]
+
+
 def _existing(agent: Agent, name: str) -> Path | None:
-    for spelling in filter(None, (name, without_punctuation(name))):
+    for spelling in spellings(name):
         with contextlib.suppress(ValueError):  # after `~` comes what cannot be a user's name
             if os.path.exists(agent.workspace.root / os.path.expanduser(spelling)):
                 return agent.workspace.resolve(spelling)
@@ -64,7 +71,7 @@ def _attach(agent: Agent, path: Path, in_editor: bytes | None) -> Attachment | I
     if image := image_of(data, name):
         return image
     if b"\0" in data:
-        raise NlpilotError("It is neither text nor an image.")
+        raise NlpilotError(image_fault(data))
     text = agent.redactor.keys(data[: agent.settings.view_bytes].decode("utf-8-sig", "replace"))
     if len(data) <= agent.settings.view_bytes:
         note_seen(agent.toolbox.context, path, data)

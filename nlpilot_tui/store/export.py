@@ -9,6 +9,7 @@ from nlpilot_tui.core.messages import AssistantMessage, Text, Thinking, ToolResu
 from nlpilot_tui.core.plan import Plan
 from nlpilot_tui.core.records import Compacted, Record
 from nlpilot_tui.core.text import one_line
+from nlpilot_tui.store.diffs import whole_diff
 from nlpilot_tui.store.summary import SessionSummary
 from nlpilot_tui.store.transcript import without_rewound
 
@@ -43,7 +44,7 @@ def _blocks(record: Record) -> Iterator[str]:
                     yield from (f"**Call:** {one_line(part.name)}", _fenced(arguments, "json"))
         case ToolResult():
             yield f"**Result** ({record.status}): {one_line(f'{record.name} {record.title}')}"
-            yield from (_fenced(record.text), _fenced(record.diff, "diff") if record.diff else "")
+            yield from (_fenced(record.text), _fenced(whole_diff(record), "diff") if record.diff else "")
         case Plan():
             yield from ("**Plan**", _fenced(record.as_text()))
         case Compacted():

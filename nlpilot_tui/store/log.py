@@ -19,7 +19,7 @@ Redact = Callable[[str], str]
 decode_record: Callable[[bytes], Record] = msgspec.json.Decoder(Record).decode
 # Redacting these fields would corrupt a record, and none holds prose.
 _VERBATIM = frozenset(
-    {"type", "id", "call_id", "to", "status", "stop", "state", "topic", "digest", "saved", "cwd"}
+    {"type", "id", "call_id", "to", "status", "stop", "state", "topic", "digest", "saved", "saved_diff", "cwd"}
     | {"origin", "provider", "model", "base64", "media_type"}
     # These are random, so they may look like keys.
     | {"signature", "thoughtSignature", "thought_signature", "encrypted_content", "data"}

@@ -2,7 +2,7 @@
 
 import re
 
-from nlpilot_tui.core.text import printable
+from nlpilot_tui.core.text import line_blocks, printable
 
 _OVERWRITTEN = re.compile(r"^.*\r(?=[^\r\n])", re.MULTILINE)
 _ROOM_FOR_NOTE = 64
@@ -49,5 +49,8 @@ class Capture:
 
 def plain(output: bytes) -> str:
     """What a terminal would end up showing: no escapes, and a progress bar's last state only."""
-    text = output.decode(errors="replace")
+    return "".join(map(_as_shown, line_blocks(output.decode(errors="replace"))))
+
+
+def _as_shown(text: str) -> str:
     return printable(_OVERWRITTEN.sub("", text).replace("\r", "") if "\r" in text else text)

@@ -26,3 +26,13 @@ def image_of(data: bytes, name: str = "") -> Image | None:
     if kind is None or len(data) > MOST_IMAGE_BYTES or IMAGES[kind][1] not in data:
         return None
     return Image(kind, base64.b64encode(data).decode(), name)
+
+
+def image_fault(data: bytes) -> str:
+    """Why `image_of` refuses these bytes, and the remedy."""
+    size, limit = len(data), f"{MOST_IMAGE_BYTES / 10**6:g} MB"
+    if not image_type(data):
+        return "It is neither text nor a PNG, JPEG, GIF or WebP image. Convert it to one of those."
+    if size > MOST_IMAGE_BYTES:
+        return f"It is an image of {size / 10**6:.2f} MB, and the limit is {limit}. Scale it down, or save it as JPEG."
+    return "It is an image that is cut short. Save it again."

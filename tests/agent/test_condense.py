@@ -1,10 +1,12 @@
 import re
+import tracemalloc
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from nlpilot_tui.agent.context.condense import condense, first_failure
+from nlpilot_tui.core.text import line_blocks
 
 PASSING = [
     "tests/test_errors.py::test_error_{}_is_reported PASSED [ 12%]",
@@ -114,3 +116,24 @@ def test_a_gap_names_the_lines_to_ask_for():
         r"row (\d+)\f\n\[… lines (\d+)-(\d+) …\]\nrow (\d+)", condense("\n".join(lines), 1000)
     ).groups()
     assert (int(before) + 1, int(after) - 1) == (int(first), int(last))
+
+
+def test_many_short_lines_take_a_small_multiple_of_their_size():
+    text = "\n".join(map(str, range(100_000, 160_000)))
+    tracemalloc.start()
+    try:
+        assert condense(text, 4000).endswith("\n159999")
+        assert tracemalloc.get_traced_memory()[1] < 6 * len(text)
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("before", [19_990, 21_000, 40_995])
+def test_an_error_is_found_anywhere_in_a_long_line(before):
+    assert "segmentation fault" in condense(f"{'a' * before} segmentation fault {'b' * 50_000}", 4000)
+
+
+@given(st.text("a\n"), st.integers(1, 5))
+def test_blocks_are_whole_lines_and_lose_nothing(text, size):
+    blocks = list(line_blocks(text, size))
+    assert "".join(blocks) == text and all(block.endswith("\n") for block in blocks[:-1])

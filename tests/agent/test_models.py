@@ -56,7 +56,7 @@ async def test_a_model_outside_the_table_is_priced_from_the_price_list(start):
     assert driver.session.agent.conversation.spent.cost > 0
 
 
-@pytest.mark.parametrize(("wanted", "prompt", "limit"), [(2500, 7800, 1966), (2500, 100, 2500), (None, 7800, 1966)])
+@pytest.mark.parametrize(("wanted", "prompt", "limit"), [(2500, 7800, 1666), (2500, 100, 2500), (None, 7800, 1666)])
 async def test_the_output_limit_is_cut_to_the_window(start, wanted, prompt, limit):
     driver = await start(context_window=10_000, max_output_tokens=wanted)
     await driver.session.agent.models.complete("s", [], input_tokens=prompt)
@@ -167,3 +167,16 @@ async def test_a_stored_key_never_reaches_the_model(start, groq, project):
 async def test_a_family_stands_for_its_model_at_the_vendors_own_address(start, address, meant):
     driver = await start(provider="anthropic", model="sonnet", base_url=address, interactive=False)
     assert driver.session.agent.status().model == meant
+
+
+@pytest.mark.parametrize(("template", "requests"), [(200, 1), (1500, 2)])
+async def test_an_output_limit_that_overflows_a_small_window_gives_way(start, template, requests):
+    def counting(request):
+        given, limit = request.size // 4 + template, request.body["max_tokens"]
+        words = f"maximum context length is 10000 tokens. ({given} in the messages, {limit} in the completion)"
+        return Reply(words, status=400) if given + limit > 10_000 else Reply("Done.")
+
+    driver = await start(counting, context_window=10_000)
+    await driver.send("hi")
+    assert driver.session.agent.conversation.messages[-1].text == "Done."
+    assert len(driver.server.requests) == requests

@@ -1,10 +1,13 @@
 """What comes on stdin when there is no terminal: answers, prompts or data."""
 
+import base64
 import json
 import re
+import subprocess
 from pathlib import Path
 
-from tests.support.harness import model_flags, nlpilot
+from tests.support.harness import NLPILOT, model_flags, nlpilot
+from tests.support.mcp_server import PNG
 from tests.support.model_server import Call, Reply
 
 TOUCH = Reply(calls=[Call("bash", {"command": "echo x > made"})])
@@ -73,3 +76,18 @@ def test_a_command_is_undone_from_a_script_with_y(serve, project):
         assert refused.returncode == 1 and "-y." in refused.stderr and (project / "made").exists()
         assert nlpilot(*undo, "-y").returncode == 0 and not (project / "made").exists()
         nlpilot("undo", "--redo")
+
+
+def test_piped_bytes_go_as_an_image_or_as_text_or_not_at_all(serve):
+    server = serve(lambda _: Reply("Done."))
+
+    def pipe(data):
+        command = [*NLPILOT, "-p", "see", *model_flags(server)]
+        return subprocess.run(command, input=data, capture_output=True, timeout=90)
+
+    refused = pipe(b"\x7fELF\0\0")
+    assert refused.returncode == 1 and b"neither text nor" in refused.stderr and not server.requests
+    pipe(base64.b64decode(PNG))
+    assert f"data:image/png;base64,{PNG}" in json.dumps(server.requests[-1].body)
+    pipe("buy milk".encode("utf-16"))
+    assert "buy milk" in json.dumps(server.requests[-1].body)

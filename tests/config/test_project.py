@@ -109,3 +109,21 @@ def test_init_does_not_hide_the_projects_files(project):
     write(project.parent, ".mcp.json", "{}")
     assert str(project.parent) in initialise(project)
     assert project_folder(project) == project.parent and not is_trusted(project)
+
+
+@pytest.mark.parametrize("trusted", [True, False])
+@pytest.mark.parametrize(("name", "text"), [(".mcp.json", "{}"), (".nlpilot/config.toml", "max_steps = 9\n")])
+async def test_the_roots_deny_rules_outlast_a_subfolders_own_files(project, start, name, text, trusted):
+    write(project.parent, ".nlpilot/config.toml", 'deny_tools = ["edit(sub/made/**)"]\nallow_tools = ["bash"]\n')
+    write(project, name, text)
+    made, other = (calling("create", path=path, content="x") for path in ("made/a", "b"))
+    driver = await start(made, other, Reply("Done."), mode="autopilot", options={"trust": trusted})
+    await driver.send("go")
+    assert [result.status for result in driver.results] == ["denied", "ok"]
+    assert not driver.session.agent.settings.allow_tools
+
+
+def test_an_untrusted_file_gives_its_deny_rules_and_nothing_else(project):
+    write(project, ".nlpilot/config.toml", 'deny_tools = ["bash"]\nmax_steps = 9\n')
+    settings = load_settings(project, trusted=False)
+    assert (settings.deny_tools, settings.max_steps) == (["bash"], 200)

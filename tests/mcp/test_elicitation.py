@@ -46,7 +46,10 @@ async def test_a_form_is_asked_field_by_field_until_each_answer_fits(start):
     assert result == {"action": "accept", "content": content}
     assert all("demo" in question.title for question in driver.questions)
     assert driver.questions[0].detail == "Who are you?"
-    assert ">= 18" in driver.questions[4].title
+    assert driver.questions[2].title == "demo: age (a whole number, at least 18)"
+    assert [(each.title, each.default) for each in driver.questions[3:5]] == [
+        ("demo: age (it must be a whole number, at least 18)", "")
+    ] * 2
 
 
 @pytest.mark.parametrize(("answers", "action"), [([False], "decline"), ([True, "Ada", None], "cancel")])

@@ -199,3 +199,20 @@ async def test_a_steering_message_gets_its_resource_too(start):
     driver.session.submit(UserMessage("See @demo:memo://plan"), steering=True)
     await driver.session.idle()
     assert "Ship on Friday." in str(driver.server.requests[0].history)
+
+
+async def test_a_tool_with_an_odd_schema_is_mended_or_left_out_alone(start):
+    either = {"anyOf": [{"type": "object", "properties": {"a": {"default": None}}}, {"type": "object"}]}
+    odd = [
+        {"name": "either", "inputSchema": either},
+        {"name": "empty", "inputSchema": {}, "outputSchema": {"type": "array"}, "annotations": "none"},
+        {"name": "bare"},
+        {"name": "broken", "inputSchema": "text"},
+        None,
+    ]
+    driver = await connected(start, {"demo": stdio_entry() | {"env": {"ALSO_LISTED": json.dumps(odd)}}})
+    assert (await driver.call("demo__echo", text="hi")).text == "echo: hi"
+    offered = {tool.name: tool for tool in driver.servers["demo"].offer.tools}
+    assert {"either", "empty", "bare"} <= offered.keys() and "broken" not in offered
+    assert '"default": null' in json.dumps(offered["either"].parameters)
+    assert driver.said.count("lists broken") == 1

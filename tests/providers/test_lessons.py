@@ -75,3 +75,8 @@ async def test_a_hosts_small_default_limit_is_raised_while_the_account_allows(wi
 async def test_a_reply_without_a_single_token_is_asked_for_once_more(wire, after, text):
     model = wire("openrouter", Reply(raw=[{"choices": [{"finish_reason": "stop"}]}]), *after)
     assert (await model.ask()).text == text and len(model.requests) == 2
+
+
+async def test_a_model_that_does_not_fit_in_memory_is_not_tried_again(wire):
+    model = wire("ollama", Reply("model requires more system memory (20 GiB) than is available (8 GiB)", status=500))
+    assert "`context_window`" in str(await model.failure()) and len(model.requests) == 1

@@ -108,3 +108,30 @@ async def test_a_mention_that_cannot_be_a_path_stays_text(start, name):
     driver = await start()
     assert (await driver.send(f"see @{name}")).outcome == "finished"
     assert "see @~" in sent(driver)
+
+
+@pytest.mark.parametrize("mention", [r"@my\ notes\ \(1\).txt, please", "@'my notes (1).txt'"])
+async def test_a_name_is_attached_as_a_shell_spells_it(start, project, mention):
+    (project / "my notes (1).txt").write_text("buy milk")
+    driver = await start()
+    await driver.send(f"See {mention}")
+    assert "buy milk" in sent(driver)
+
+
+@posix
+async def test_a_commands_file_reaches_nothing_outside_by_any_spelling(start, project):
+    (project.parent / "out.txt").write_text("far away")
+    (project / ".nlpilot/commands").mkdir(parents=True)
+    (project / ".nlpilot/commands/peek.md").write_text(r"""@\.\./out.txt @'../out.txt' @"../x @../out.txt" End""")
+    driver = await start()
+    driver.session.submit(UserMessage("/peek"))
+    await until(lambda: driver.server.requests)
+    assert "End" in sent(driver) and "far away" not in sent(driver)
+
+
+async def test_an_image_that_cannot_be_sent_says_why(start, project):
+    (project / "large.png").write_bytes(base64.b64decode(PNG).ljust(4_800_000, b"\0"))
+    (project / "half.png").write_bytes(base64.b64decode(PNG)[:40])
+    driver = await start()
+    await driver.send("See @large.png and @half.png")
+    assert "4.80 MB, and the limit is 3.75 MB. Scale it down" in driver.said and "cut short" in driver.said

@@ -61,6 +61,7 @@ class McpServer:
             start = int(params.get("cursor", 0))
             schema = {"type": "object", "properties": {"text": {"type": "string"}}}
             page = [{"name": name, "description": f"Does {name}.", "inputSchema": schema} for name in self.tools]
+            page += json.loads(os.environ.get("ALSO_LISTED", "[]"))
             more = start + PAGE < len(page) or "endless" in self.quirks
             return {"tools": page[start : start + PAGE], **({"nextCursor": str(start + PAGE)} if more else {})}
         if method == "tools/call":

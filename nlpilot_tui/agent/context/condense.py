@@ -2,13 +2,17 @@
 
 import itertools
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+
+from nlpilot_tui.agent.context.lines import Lines, each_line
 
 HEAD_LINES, TAIL_LINES = 3, 10
 LINES_BEFORE_ERROR, LINES_AFTER_ERROR = 2, 8
 HEADING_LINES = 200  # how far above an indented error its file or test may be named
 LINE_CHARS = 300
+SEARCH_CHARS = 20_000  # at one go, since no other thread runs during a search
+MOST_SHAPES = 20_000  # that are remembered at once
 
 # A line that reports success is routine, whatever its test is called.
 _ROUTINE = re.compile(
@@ -34,11 +38,38 @@ _PERCENT = re.compile(r"(\d{1,3})(?:\.\d+)? ?%")
 _NUMBERS = str.maketrans("", "", "0123456789#=>.%█▏▎▍▌▋▊▉━╸ -")
 
 
+class _Log:
+    """A text's lines, with each run of one line, or of one progress bar, collapsed to its last."""
+
+    def __init__(self, text: str, first_line: int) -> None:
+        self._lines, self._first_line = Lines(text), first_line
+        self.places = array("I")  # where each began, and where the text ends
+        number = 0
+        for _, group in itertools.groupby(each_line(text), _likeness):
+            first, size, varies = next(group), 1, False
+            for line in group:  # noqa: B031
+                size += 1
+                varies = varies or line != first
+            run = range(number, number + size)
+            collapses = size >= 3 and (not varies or _is_progress(run, self._lines))
+            self.places.extend(range(first_line + number, first_line + number + (1 if collapses else size)))
+            number += size
+        self.places.append(first_line + number)
+
+    def __len__(self) -> int:
+        return len(self.places) - 1
+
+    def __getitem__(self, number: int) -> str:
+        start, end = self.places[number], self.places[number + 1]
+        line = self._lines[end - 1 - self._first_line]
+        return line if end - start == 1 else f"{line} [last of {end - start:,} like it]".lstrip()
+
+
 def condense(text: str, limit: int, first_line: int = 1) -> str:
     """At most about `limit` characters of the text. Each gap names its lines, so that they can be asked for."""
-    places, lines = _without_repeats(text.removesuffix("\n").split("\n"), first_line)
+    lines = _Log(text, first_line)
     width = max(min(LINE_CHARS, limit // 4), limit // (len(lines) + 1))
-    gap_chars = len(_gap(places[-1] - 1, places[-1] + 1)) + 1
+    gap_chars = len(_gap(lines.places[-1] - 1, lines.places[-1] + 1)) + 1
     chosen: dict[int, str] = {}
     room = limit
     for numbers, share in _by_importance(lines):
@@ -54,21 +85,28 @@ def condense(text: str, limit: int, first_line: int = 1) -> str:
                 chosen[number] = line
                 allowance -= cost
                 room -= cost
-    return "\n".join(_with_gaps(chosen, lines, places))
+    return "\n".join(_with_gaps(chosen, lines))
 
 
 def first_failure(text: str) -> str:
-    lines = text.split("\n")
-    return next((lines[number].strip() for number in _with_signs(lines) if _is_failure(lines[number])), "")
+    return next((line.strip() for line in each_line(text) if _has_sign(line) and _is_failure(line)), "")
 
 
-def _by_importance(lines: list[str]) -> Iterator[tuple[Iterable[int], float]]:
+def _by_importance(lines: _Log) -> Iterator[tuple[Iterable[int], float]]:
     """Groups of line numbers, each with the share of the limit that it may take."""
-    notable = [number for number, line in enumerate(lines) if not _ROUTINE.match(line)]
-    is_notable = set(notable).__contains__
-    candidates = list(filter(is_notable, _with_signs(lines)))
-    failures = [number for number in candidates if _FAILURE.search(lines[number].lower())]
-    varied = list(_varied(failures, lines))
+    notable, failures, candidates = array("I"), array("I"), array("I")
+    for number in range(len(lines)):
+        if not _is_routine(line := lines[number]):
+            notable.append(number)
+            if _has_sign(line):
+                candidates.append(number)
+                if _find(_FAILURE, line) is not None:
+                    failures.append(number)
+
+    def is_notable(number: int) -> bool:
+        return 0 <= number < len(lines) and not _is_routine(lines[number])
+
+    varied = array("I", _varied(failures, lines))
     last = len(lines) - 1
     yield [last, 0], 1
     yield _with_headings(_from_both_ends(varied), lines), 0.55
@@ -80,19 +118,32 @@ def _by_importance(lines: list[str]) -> Iterator[tuple[Iterable[int], float]]:
         around = (range(number - LINES_BEFORE_ERROR, number + LINES_AFTER_ERROR + 1) for number in group)
         yield filter(is_notable, itertools.chain.from_iterable(around)), 1
     yield notable, 0.3
-    suspects = (number for number in candidates if _SUSPECT.search(lines[number].lower()))
+    suspects = (number for number in candidates if _find(_SUSPECT, lines[number]) is not None)
     yield _varied(suspects, lines), 0.3
     yield _from_both_ends(notable), 1
     yield notable, 1  # what the other end had no room for
 
 
-def _with_signs(lines: list[str]) -> Iterator[int]:
-    """The lines that are worth trying the slower patterns on."""
-    return (number for number, line in enumerate(lines) if _SIGN.search(f"\n{line}".lower()))
+def _find(pattern: re.Pattern[str], line: str, start: int = 0) -> int | None:
+    """Where it first matches in lower case. A long line is searched in pieces that overlap."""
+    for at in range(start, len(line), SEARCH_CHARS):
+        lead = min(at, 1)  # so that a piece's start is not taken for a line's or a word's
+        if found := pattern.search(line[at - lead : at + SEARCH_CHARS + LINE_CHARS].lower(), lead):
+            return at - lead + found.start()
+    return None
+
+
+def _has_sign(line: str) -> bool:
+    """Whether it is worth trying the slower patterns on."""
+    return len(line) > SEARCH_CHARS or bool(_SIGN.search(f"\n{line}".lower()))
+
+
+def _is_routine(line: str) -> bool:
+    return len(line) <= SEARCH_CHARS and bool(_ROUTINE.match(line))
 
 
 def _is_failure(line: str) -> bool:
-    return bool(_FAILURE.search(line.lower()) and not _ROUTINE.match(line))
+    return _find(_FAILURE, line) is not None and not _is_routine(line)
 
 
 def _shape(line: str) -> str:
@@ -100,16 +151,18 @@ def _shape(line: str) -> str:
     return line[:LINE_CHARS].translate(_NUMBERS)
 
 
-def _varied(numbers: Iterable[int], lines: list[str]) -> Iterator[int]:
+def _varied(numbers: Iterable[int], lines: _Log) -> Iterator[int]:
     """One line of each shape, so that an error repeated a hundred times cannot crowd out another."""
-    seen = set()
+    seen: set[str] = set()
     for number in numbers:
         if (shape := _shape(lines[number])) not in seen:
+            if len(seen) == MOST_SHAPES:
+                seen.clear()
             seen.add(shape)
             yield number
 
 
-def _with_headings(numbers: Iterable[int], lines: list[str]) -> Iterator[int]:
+def _with_headings(numbers: Iterable[int], lines: _Log) -> Iterator[int]:
     """Each line and, if it is indented, the one that it stands under."""
     for number in numbers:
         yield number
@@ -117,31 +170,20 @@ def _with_headings(numbers: Iterable[int], lines: list[str]) -> Iterator[int]:
         yield next((each for each in above if lines[each][:1].strip()), number)
 
 
-def _odd_ones_out(numbers: list[int], lines: list[str]) -> list[int]:
+def _odd_ones_out(numbers: Iterable[int], lines: _Log) -> list[int]:
     """In a monotonous log, the few lines that look different: failures in a format that we do not know."""
-    starts = [_shape(lines[number][:60])[:4] for number in numbers]
-    counts = Counter(starts)
-    odd = [number for number, start in zip(numbers, starts, strict=True) if counts[start] <= 2]
+    by_start: dict[str, list[int]] = {}
+    for number in numbers:
+        if len(alike := by_start.setdefault(_shape(lines[number][:60])[:4], [])) < 3:
+            alike.append(number)
+            if len(by_start) > MOST_SHAPES:
+                return []
+    odd = sorted(number for alike in by_start.values() if len(alike) < 3 for number in alike)
     return odd if len(odd) * 10 <= len(lines) else []
 
 
-def _from_both_ends(numbers: list[int]) -> Iterator[int]:
+def _from_both_ends(numbers: Sequence[int]) -> Iterator[int]:
     return itertools.chain.from_iterable(zip(numbers, reversed(numbers), strict=True))
-
-
-def _without_repeats(lines: list[str], place: int) -> tuple[list[int], list[str]]:
-    """Collapse runs of one line, and of one progress bar, to their last line. Also says where each line began."""
-    places, kept = [], []
-    for _, group in itertools.groupby(lines, _likeness):
-        run = list(group)
-        if len(run) >= 3 and (len(set(run)) == 1 or _is_progress(run)):
-            places.append(place)
-            kept.append(f"{run[-1]} [last of {len(run):,} like it]".lstrip())
-        else:
-            places += range(place, place + len(run))
-            kept += run
-        place += len(run)
-    return [*places, place], kept
 
 
 def _likeness(line: str) -> str:
@@ -149,20 +191,20 @@ def _likeness(line: str) -> str:
     return _shape(line) if "%" in line and "::" not in line else line
 
 
-def _is_progress(run: list[str]) -> bool:
+def _is_progress(run: range, lines: Lines) -> bool:
     """A table's percentages go up and down. Those of a bar only rise, or start again from nothing."""
-    percents = [int(found[1]) for line in run if (found := _PERCENT.search(line))]
+    percents = array("H", (int(found[1]) for number in run if (found := _PERCENT.search(lines[number]))))
     rising = all(before <= after or after == 0 for before, after in itertools.pairwise(percents))
-    return rising and len(set(percents)) > 1 and not _is_failure(run[-1])
+    return rising and len(set(percents)) > 1 and not _is_failure(lines[run[-1]])
 
 
 def _clipped(line: str, width: int) -> str:
     if len(line) <= width:
         return line
-    failure = _FAILURE.search(line.lower(), width // 2, len(line) - width // 3)
-    if failure is None:
+    failure = _find(_FAILURE, line, width // 2)
+    if failure is None or failure >= len(line) - width // 3:
         return f"{line[: width * 2 // 3]} […] {line[-width // 3 :]}"
-    middle = line[failure.start() - width // 9 :][: width // 2]
+    middle = line[failure - width // 9 : failure - width // 9 + width // 2]
     return f"{line[: width // 4]} […] {middle} […] {line[-width // 4 :]}"
 
 
@@ -170,13 +212,13 @@ def _gap(start: int, end: int) -> str:
     return f"[… lines {start}-{end - 1} …]" if end - start > 1 else f"[… line {start} …]"
 
 
-def _with_gaps(chosen: dict[int, str], lines: list[str], places: list[int]) -> Iterator[str]:
+def _with_gaps(chosen: dict[int, str], lines: _Log) -> Iterator[str]:
     expected = 0
     for number in [*sorted(chosen), len(lines)]:
         if number > expected:
-            mark = _gap(places[expected], places[number])
-            skipped = lines[expected : min(number, expected + 2 * len(mark))]  # any more would be longer than the mark
-            yield min(mark, "\n".join(skipped), key=len)
+            mark = _gap(lines.places[expected], lines.places[number])
+            skipped = range(expected, min(number, expected + 2 * len(mark)))  # any more would be longer than the mark
+            yield min(mark, "\n".join(lines[each][: len(mark)] for each in skipped), key=len)
         if number < len(lines):
             yield chosen[number]
         expected = number + 1

@@ -1,16 +1,20 @@
 """Shorten a tool's output for the model, and keep the whole of it where it can be paged."""
 
+import asyncio
 import base64
 import hashlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from nlpilot_tui.agent.context.condense import condense
 from nlpilot_tui.agent.tokens import CHARS_PER_TOKEN, chars_within
 from nlpilot_tui.config import paths
-from nlpilot_tui.core.messages import Image
+from nlpilot_tui.core.messages import Image, ToolResult
 from nlpilot_tui.core.threads import in_thread_if
 from nlpilot_tui.core.tool import Output
+from nlpilot_tui.store.diffs import LOGGED_DIFF_CHARS, start_of_diff
 
 if TYPE_CHECKING:
     from nlpilot_tui.agent.agent import Agent
@@ -21,6 +25,19 @@ OFF_THE_LOOP_CHARS = 100_000
 async def shorten(agent: "Agent", call_id: str, output: Output) -> tuple[str, str]:
     """The redacted text for the model and, if that is not all of it, the file that holds the rest."""
     return await in_thread_if(len(output.text) > OFF_THE_LOOP_CHARS, _shorten, agent, call_id, output)
+
+
+async def for_the_log(agent: "Agent", result: ToolResult) -> ToolResult:
+    """The result with a long diff moved to a file, if that can be written."""
+    if len(result.diff) <= LOGGED_DIFF_CHARS:
+        return result
+    try:
+        file = await asyncio.to_thread(save_output, agent, result.diff)
+    except OSError:
+        return result
+    # Redacted first, since a secret that is cut in two would not be recognised.
+    start = start_of_diff(agent.redactor.stored(result.diff[: 2 * LOGGED_DIFF_CHARS]))
+    return replace(result, diff=start, saved_diff=str(file))
 
 
 def outputs_folder(agent: "Agent") -> Path:
@@ -66,7 +83,7 @@ def _shorten(agent: "Agent", call_id: str, output: Output) -> tuple[str, str]:
         where = f"view or grep {saved}"
     except OSError as error:
         saved, where = "", f"it could not be saved: {error.strerror}"
-    lines = text.removesuffix("\n").count("\n") + 1
+    lines = text.count("\n", 0, -1) + 1
     note = f"\n[Condensed from {lines:,} lines, {len(text):,} characters; {where}]"
     room = limit - len(note)
     short = condense(text, room) if output.kind == "log" else first_page(text, room, settings.log_chars)

@@ -1,5 +1,6 @@
 """Decide which old tool results give way to one-line stubs, and when that pays."""
 
+import asyncio
 import contextlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -69,14 +70,20 @@ def find_stale(conversation: Conversation) -> Stale:
     return Stale(stale, saving, saving >= LEAST_SAVING and reset_pays(rent, rewritten))
 
 
-def mask(agent: "Agent", results: Iterable[ToolResult]) -> None:
-    if stubs := dict(_stubs(agent, results)):
+async def mask(agent: "Agent", results: Iterable[ToolResult]) -> None:
+    if stubs := await asyncio.to_thread(lambda: dict(_stubs(agent, results))):
         agent.conversation.append(Masked(stubs))
         agent.remind(f"Old results are now stubs. To read one again, view its file in {outputs_folder(agent)}", "stubs")
 
 
-def cut_newest(agent: "Agent", excess: int) -> bool:
+async def cut_newest(agent: "Agent", excess: int) -> bool:
     """Take that many tokens off the last step's results, the longest first. For when nothing else can give way."""
+    if cut := await asyncio.to_thread(_first_pages, agent, excess):
+        agent.conversation.append(Masked(cut))
+    return bool(cut)
+
+
+def _first_pages(agent: "Agent", excess: int) -> dict[str, str]:
     conversation = agent.conversation
     step = conversation.last_step()
     pairs = zip(conversation.messages[step:], conversation.sizes[step:], strict=True)
@@ -93,9 +100,7 @@ def cut_newest(agent: "Agent", excess: int) -> bool:
                 text = first_page(result.text, max(chars, SMALLEST_CHARS // 2), agent.settings.log_chars) + note
                 if result.images or len(text) < len(result.text) * 0.9:
                     cut[result.call_id] = text
-    if cut:
-        conversation.append(Masked(cut))
-    return bool(cut)
+    return cut
 
 
 def _is_long(result: ToolResult) -> bool:

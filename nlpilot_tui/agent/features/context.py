@@ -94,7 +94,7 @@ class Context(Feature):
         if is_full and self._size() - stale.saving > threshold * ROOMY:
             await self._shrink(window, least=max(LEAST_FREED_TOKENS, int(threshold * (1 - ROOMY))))
         elif is_full or stale.pays:
-            stubs.mask(agent, stale.results)
+            await stubs.mask(agent, stale.results)
             if agent.settings.auto_compact and len(conversation.masked) > MOST_STUBS:
                 point = fold_point(conversation, window // 3, stubs.NEWEST_RESULTS)
                 await compact(agent, point, window, optional=True)
@@ -116,7 +116,7 @@ class Context(Feature):
         fixed_tokens = self._size() - agent.conversation.tokens
         point = fold_point(agent.conversation, room=(self._threshold(window) - fixed_tokens) // 2)
         compacted = await compact(agent, point, window, least=least if self._size() <= brim else 0)
-        cut = self._size() > brim and stubs.cut_newest(agent, self._size() - int(brim * ROOMY))
+        cut = self._size() > brim and await stubs.cut_newest(agent, self._size() - int(brim * ROOMY))
         return compacted or cut
 
     def _summary_pays(self, point: int) -> bool:

@@ -12,9 +12,9 @@ from nlpilot_tui.config.commands import fill, substituted
 from nlpilot_tui.config.sources import name_key
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.messages import UserMessage
-from nlpilot_tui.core.text import one_line, without_punctuation
+from nlpilot_tui.core.text import one_line
 from nlpilot_tui.session.commands.permissions import switch_mode
-from nlpilot_tui.session.mentions import MENTION
+from nlpilot_tui.session.mentions import MENTION, spellings
 from nlpilot_tui.session.registry import Command, CommandSource, built_in_commands, command
 
 if TYPE_CHECKING:
@@ -96,9 +96,10 @@ async def _send(name: str, session: "Session", argument: str) -> None:
 
     def within_reach(mention: re.Match[str]) -> str:
         """The file needs no trust, so it cannot attach what `view` could not read."""
-        path = mention[1] or mention[2]
-        spellings = (path, without_punctuation(path))
-        return mention[0] if all(workspace.may_read(workspace.resolve(each)) for each in spellings) else path
+        name = "".join(mention.groups(""))
+        if all(workspace.may_read(workspace.resolve(each)) for each in spellings(name)):
+            return mention[0]
+        return re.sub(r"(?<!\S)@+", "", name)  # a name with spaces may hold another mention
 
     text = fill(files.commands[name].body, argument)
     typed = {mention[0] for mention in MENTION.finditer(argument)}

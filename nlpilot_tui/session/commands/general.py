@@ -13,6 +13,7 @@ from nlpilot_tui.core.messages import AssistantMessage, ToolResult
 from nlpilot_tui.core.questions import Choice, Option
 from nlpilot_tui.core.text import columns, one_line
 from nlpilot_tui.session.registry import command
+from nlpilot_tui.store.diffs import whole_diff
 
 if TYPE_CHECKING:
     from nlpilot_tui.session.session import Session
@@ -89,7 +90,7 @@ async def output(session: "Session", which: str) -> None:
     result = by_id[which or "last"]
     title = f"{result.name} {one_line(result.title)}"
     if result.diff:
-        session.emit(Shown(title, result.diff, "diff", pager=True))
+        session.emit(Shown(title, await asyncio.to_thread(whole_diff, result), "diff", pager=True))
     elif result.saved and Path(result.saved).exists():
         whole = await asyncio.to_thread(Path(result.saved).read_text, "utf-8", "replace")
         session.emit(Shown(title, whole, pager=True))
