@@ -64,13 +64,17 @@ class ToolCard(Card):
     def _diff(self) -> list[Piece]:
         diff = self.result.diff if self.result else ""
         if self.unfolded:
-            return diff_pieces(diff, MARGIN, names=False)
-        return diff_start(diff, SHOWN_DIFF_LINES, MARGIN, names=False)[0]
+            pieces = diff_pieces(diff, MARGIN, names=False)
+        else:
+            pieces, _ = diff_start(diff, SHOWN_DIFF_LINES, MARGIN, names=False)
+        if self.result and self.result.saved_diff:
+            pieces.append(Line("It goes on: /output has the whole diff.", "muted italic", ((MARGIN + " ", ""),)))
+        return pieces
 
     def _head(self, margin: tuple[Span, ...] = ()) -> Piece:
         mark = _MARKS[self.result.status] if self.result else ("●", "accent")
         facts: list[Span] = []
-        if self.result and not margin:
+        if self.result and not margin and not self.result.saved_diff:  # the start of a diff would count wrongly
             added, removed = change_counts(self.result.diff)
             if added:
                 facts.append((f"+{added}", "success"))

@@ -101,3 +101,8 @@ def test_a_proposed_plan_shows_its_approach_and_a_running_one_its_ticks():
 def test_plain_columns_wrap_within_the_last_one():
     card = DocumentCard(Shown("Commands", "/undo  Take back the latest change"))
     assert drawn(card.pieces(), 30) == ["◆ Commands", "  /undo  Take back the latest", "         change"]
+
+
+def test_a_diff_of_which_only_the_start_was_kept_says_so_and_gives_no_counts():
+    card = finished("edit", "f", "Edited f.", diff="@@ -1,900 +1,900 @@\n-a\n", saved_diff="whole.diff")
+    assert drawn(card.pieces(), 60) == ["✓ edit f", "     1 - a", "   It goes on: /output has the whole diff."]
