@@ -3,8 +3,7 @@
 import asyncio
 import contextlib
 from collections import defaultdict
-from collections.abc import Callable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -26,7 +25,6 @@ if TYPE_CHECKING:
     from nlpilot_tui.providers.gateway import Gateway
     from nlpilot_tui.providers.local import LocalServer
 
-T = TypeVar("T")
 LISTING_SECONDS = 8
 
 
@@ -124,7 +122,7 @@ class Connections:
             await (self.open.popitem()[1] if self.open else self._retired.pop()).close()
 
     async def _connect(self, name: str, model: str) -> Connection:
-        endpoint = await self._blocking(lambda: resolve_endpoint(name, self.settings, self._trial_key))
+        endpoint = await in_daemon_thread(lambda: resolve_endpoint(name, self.settings, self._trial_key))
         server = None
         if name == "local":
             from nlpilot_tui.providers.local import start_server
@@ -133,19 +131,16 @@ class Connections:
             endpoint = replace(endpoint, base_url=server.url, api_key=server.key)
         self.redactor.add_key(endpoint.api_key)
         if name == "gateway":
-            gateway_type = await self._blocking(_gateway_type)
+            gateway_type = await in_daemon_thread(_gateway_type)
             gateway = await gateway_type.open(endpoint)
             return Connection(endpoint, gateway, gateway=gateway)
         try:
-            return Connection(endpoint, await self._blocking(lambda: connect(endpoint)), server)
+            # A thread even when nobody is typing: from deep in the stack, Python 3.11 imports an SDK up to 40% slower.
+            return Connection(endpoint, await in_daemon_thread(lambda: connect(endpoint)), server)
         except BaseException:
             if server:
                 await server.close()
             raise
-
-    async def _blocking(self, work: Callable[[], T]) -> T:
-        # With nobody typing, a thread would only make the import slower.
-        return await in_daemon_thread(work) if self.channel.interactive else work()
 
     async def _learn(self, connection: Connection, model: str) -> None:
         name, url = connection.endpoint.provider, connection.endpoint.base_url or ""

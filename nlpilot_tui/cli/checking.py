@@ -5,19 +5,26 @@ from pathlib import Path
 
 from nlpilot_tui.cli.common import settings_here
 from nlpilot_tui.config import paths
-from nlpilot_tui.config.saving import storable
 from nlpilot_tui.core.errors import ConfigError
+from nlpilot_tui.policy.rule_mistakes import mistakes
 
 
 def check_rules(texts: Iterable[str]) -> None:
-    from nlpilot_tui.agent.features.rules import mistakes, server_names
-
-    if problem := next(mistakes(texts, lambda: server_names(Path.cwd().resolve(), settings_here())), ""):
+    """This runs before the first paint, so the settings are loaded only for a rule that needs them."""
+    if problem := next(mistakes(texts, _servers), ""):
         raise ConfigError(problem)
+
+
+def _servers() -> list[str]:
+    from nlpilot_tui.agent.features.rules import server_names
+
+    return server_names(Path.cwd().resolve(), settings_here())
 
 
 def check_setting(key: str, text: str, *, project: bool) -> None:
     if key in ("allow_tools", "deny_tools"):
+        from nlpilot_tui.config.saving import storable
+
         check_rules(storable(key, text)[1])
     elif key == "theme":
         from nlpilot_tui.config.themes import load_theme

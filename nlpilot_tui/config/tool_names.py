@@ -21,3 +21,4 @@ OUR_NAMES = {
     "askuserquestion": "ask_user",
     "all": "*",
 }
+SEPARATOR = "__"  # between an MCP server's name and its tool's

@@ -5,9 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
+from nlpilot_tui.config.tool_names import SEPARATOR
 from nlpilot_tui.mcp.offer import Offer, Prompt
 
-SEPARATOR = "__"
 LONGEST = 64
 LONGEST_PREFIX = 24
 

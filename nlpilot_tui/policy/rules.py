@@ -6,14 +6,17 @@ import shlex
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from nlpilot_tui.config.settings import Settings
 from nlpilot_tui.config.tool_names import OUR_NAMES, TOOLS
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.messages import Frozen
 from nlpilot_tui.core.tool import Action
 from nlpilot_tui.policy.verdict import Argv, Verdict
+
+if TYPE_CHECKING:
+    from nlpilot_tui.config.settings import Settings
 
 
 class Request(Frozen, frozen=True):
@@ -69,7 +72,7 @@ def parse_rules(texts: Iterable[str]) -> list[Rule]:
     return [parse_rule(piece) for piece in pieces if piece.strip()]
 
 
-def configured_rules(settings: Settings, key: str) -> list[Rule]:
+def configured_rules(settings: "Settings", key: str) -> list[Rule]:
     """Those of `allow_tools` or `deny_tools`. A project's patterns start at it, wherever in it nlpilot starts."""
     rules: list[Rule] = []
     for layer, text in settings.items_of(key):

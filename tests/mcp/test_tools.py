@@ -9,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nlpilot_tui.agent.features import mcp as feature
+from nlpilot_tui.config.tool_names import SEPARATOR
 from nlpilot_tui.core.events import ToolOutput
 from nlpilot_tui.core.messages import UserMessage
 from nlpilot_tui.core.questions import Decision
-from nlpilot_tui.mcp.names import SEPARATOR, prefixes, short_names
+from nlpilot_tui.mcp.names import prefixes, short_names
 from tests.support.harness import KEY
 from tests.support.mcp_server import PNG, stdio_entry
 from tests.support.mcp_sessions import connected, until

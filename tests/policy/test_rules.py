@@ -6,13 +6,13 @@ import shlex
 
 import pytest
 
-from nlpilot_tui.agent.features.rules import mistakes
 from nlpilot_tui.config import paths
 from nlpilot_tui.config.files import write_atomically
 from nlpilot_tui.config.layers import settings_file
 from nlpilot_tui.config.tool_names import TOOLS
 from nlpilot_tui.core.errors import ConfigError
 from nlpilot_tui.core.modes import Tier
+from nlpilot_tui.policy.rule_mistakes import mistakes
 from nlpilot_tui.policy.rules import parse_rule
 from tests.support.harness import nlpilot
 from tests.support.model_server import Call, Reply

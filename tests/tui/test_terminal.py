@@ -118,6 +118,10 @@ def test_one_task_that_fails_does_not_exit_0(serve):
 
 
 def test_the_first_paint_needs_nothing_heavy():
-    code = "import sys, nlpilot_tui.tui.app, nlpilot_tui.tui.chat; print(*sys.modules)"
+    code = """
+import sys, nlpilot_tui.cli.chat, nlpilot_tui.cli.main, nlpilot_tui.tui.app, nlpilot_tui.tui.chat
+nlpilot_tui.cli.main.root.make_context("nlpilot", ["--provider=openai", "--allow-tool=bash"])
+print(*sys.modules)
+"""
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert {"pydantic", "markdown_it", "pygments.lexers", "openai", "nlpilot_tui.session.session"}.isdisjoint(loaded)

@@ -13,13 +13,13 @@ from msgspec.structs import replace
 from nlpilot_tui.agent.feature import Feature, RunTool, Step
 from nlpilot_tui.agent.tokens import text_tokens
 from nlpilot_tui.config.mcp import ServerEntry, load_servers
+from nlpilot_tui.config.tool_names import SEPARATOR
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.events import Notice
 from nlpilot_tui.core.messages import Attachment, UserMessage
 from nlpilot_tui.core.questions import Option
 from nlpilot_tui.core.text import without_punctuation
 from nlpilot_tui.core.tool import Output, Tool
-from nlpilot_tui.mcp.names import SEPARATOR
 from nlpilot_tui.mcp.offer import Host
 from nlpilot_tui.mcp.server import Server, servers_for, settle
 from nlpilot_tui.mcp.tools import tools_of

@@ -2,11 +2,12 @@
 
 from typing import TYPE_CHECKING
 
-from nlpilot_tui.agent.features.rules import Rules, mistakes
+from nlpilot_tui.agent.features.rules import Rules
 from nlpilot_tui.core.errors import NlpilotError
 from nlpilot_tui.core.messages import UserMessage
 from nlpilot_tui.core.modes import MODES
 from nlpilot_tui.core.questions import Choice, Option
+from nlpilot_tui.policy.rule_mistakes import mistakes
 from nlpilot_tui.policy.rules import parse_rules
 from nlpilot_tui.session.registry import command
 

@@ -1,0 +1,34 @@
+"""Find allow and deny rules that can match no tool, since a mistyped deny rule would protect nothing."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+
+from nlpilot_tui.config.tool_names import NARROWABLE, SEPARATOR, TOOLS
+from nlpilot_tui.policy.rules import Rule, parse_rules
+
+Servers = Callable[[], list[str]]  # called only for a rule that names no built-in tool
+
+
+def mistakes(texts: Iterable[str], servers: Servers) -> Iterator[str]:
+    """A sentence for each rule that can match nothing. Raises `ConfigError` for text that is no rule."""
+    for rule in parse_rules(texts):
+        if advice := _advice(rule, servers):
+            yield f"The rule {rule} matches no tool. {advice}"
+
+
+def _advice(rule: Rule, servers: Servers) -> str:
+    if any(map(rule.names, NARROWABLE if rule.pattern else TOOLS)):
+        return ""
+    if any(map(rule.names, TOOLS)):
+        return f"Write {rule.tool} without brackets."
+    name, known = rule.tool.lower().removeprefix("mcp__").replace(".", "_"), servers()
+    server, separator, _ = name.partition(SEPARATOR)
+    before, *wild = re.split(r"[*?]", server)
+    if server in known or (wild and any(each.startswith(before) for each in ["", *known])):
+        return f"Name a server's tool as {server}{SEPARATOR}TOOL, without brackets." if rule.pattern else ""
+    import difflib
+
+    if near := difflib.get_close_matches(server, known if separator else [*TOOLS, *known], 1, 0.7):
+        return f"Did you mean {near[0]}?"
+    # Written in full, it may be meant for a server of another project, or of an editor.
+    return "" if separator else f"Name an MCP server, or one of {', '.join(TOOLS)}."
