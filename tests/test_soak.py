@@ -104,10 +104,9 @@ def test_every_fault_leaves_whole_files_and_a_session_that_resumes(serve, projec
         assert said[: len(heard)] == heard and latest_session(project) == session
         heard = said
         deadline = time.monotonic() + 10
-        while left := processes_in(project):
+        while left := [*processes_in(project), *(set(os.listdir(project)) - {"data.txt"})]:
             assert time.monotonic() < deadline, left
             time.sleep(0.05)
 
     assert chaos.descriptors <= MOST_DESCRIPTORS
-    assert [path.name for path in project.iterdir()] == ["data.txt"]
     assert nlpilot("-c", "-p", "still there?", *model_flags(serve())).stdout == "Done.\n"

@@ -20,7 +20,7 @@ from mcp.types import jsonrpc_message_adapter
 from nlpilot_tui.config.mcp import ServerEntry, folder_of
 from nlpilot_tui.core.text import printable
 from nlpilot_tui.mcp.offer import Host, ServerError
-from nlpilot_tui.workspace import groups
+from nlpilot_tui.workspace import groups, watchdog
 
 LONGEST_MESSAGE = 50_000_000
 KEPT_STDERR = 600
@@ -80,7 +80,7 @@ class _Child:
         self._last_words = b""
         self._has_spoken = False
         self._said_all = asyncio.Event()
-        groups.guard(process.pid)
+        watchdog.guard(process.pid)
 
     async def read(self, deliver: ObjectSendStream[SessionMessage | Exception], lost: Callable[[str], None]) -> None:
         async with deliver:
@@ -118,7 +118,7 @@ class _Child:
                 await self._has_ended()
         finally:
             groups.end(leader, force=True)
-            groups.release(leader)
+            watchdog.release(leader)
         await self._has_ended()
 
     async def _has_ended(self) -> bool:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from nlpilot_tui.core.errors import ToolError
+from nlpilot_tui.workspace import watchdog
 
 SPECIAL = {stat.S_IFDIR: "a folder", stat.S_IFIFO: "a named pipe (FIFO)", stat.S_IFSOCK: "a socket"}
 SNIFFED = 8192
@@ -62,6 +63,7 @@ def write_file(path: Path, data: bytes) -> None:
 
 def _replace(path: Path, data: bytes, old: os.stat_result | None) -> None:
     draft = path.with_name(f".nlpilot-{os.urandom(6).hex()}.tmp")
+    watchdog.guard_draft(draft)
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if old else 0o666)) as file:
             file.write(data)

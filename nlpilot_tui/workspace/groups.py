@@ -1,7 +1,6 @@
 """Find and signal everything that a command started. Each command leads a session of its own."""
 
 import contextlib
-import functools
 import os
 import signal
 import subprocess
@@ -9,11 +8,6 @@ import sys
 from pathlib import Path
 
 from nlpilot_tui.workspace.programs import find_program
-
-# Outlives nlpilot, even under `kill -9`: when its input closes, it ends the groups on the last line it read.
-_WATCHDOG = """cd /; while read -r line; do groups=$line; done
-[ -z "$groups" ] || { kill -s TERM -- $groups; sleep 1; kill -s KILL -- $groups; }"""
-_guarded: set[int] = set()
 
 
 def members(leader: int) -> list[int]:
@@ -62,17 +56,6 @@ def end(leader: int, *, force: bool) -> None:
             os.killpg(group, signal.SIGKILL if force else signal.SIGTERM)
 
 
-def guard(leader: int) -> None:
-    """Have this group ended if nlpilot dies."""
-    _guarded.add(leader)
-    _tell_watchdog()
-
-
-def release(leader: int) -> None:
-    _guarded.discard(leader)
-    _tell_watchdog()
-
-
 def _session(pid: int) -> int | None:
     if sys.platform != "win32":
         with contextlib.suppress(OSError):
@@ -93,22 +76,3 @@ def _has_group(leader: int) -> bool:
     except OSError:
         return False
     return True
-
-
-def _tell_watchdog() -> None:
-    if sys.platform != "win32":
-        with contextlib.suppress(OSError):
-            os.write(_watchdog(), " ".join(f"-{leader}" for leader in _guarded).encode() + b"\n")
-
-
-if sys.platform != "win32":
-
-    @functools.cache
-    def _watchdog() -> int:
-        reader, writer = os.pipe()
-        silence = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
-        streams = [(os.POSIX_SPAWN_DUP2, reader, 0), *silence]
-        os.posix_spawn("/bin/sh", ["sh", "-c", _WATCHDOG], {"PATH": os.defpath}, file_actions=streams, setpgroup=0)
-        os.close(reader)
-        os.set_blocking(writer, False)
-        return writer

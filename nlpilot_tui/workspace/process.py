@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import IO
 
 from nlpilot_tui.core.messages import Frozen
-from nlpilot_tui.workspace import groups
+from nlpilot_tui.workspace import groups, watchdog
 from nlpilot_tui.workspace.capture import Capture, plain
 from nlpilot_tui.workspace.programs import find_program
 
@@ -70,7 +70,7 @@ class Process:
         self.pid = self._child.pid
         self._guarded = guarded
         if guarded:
-            groups.guard(self.pid)
+            watchdog.guard(self.pid)
         self._exited: asyncio.Future[None] = self._loop.create_future()
         self._pipes: dict[IO[bytes], asyncio.Future[None]] = {}  # the open ones, each with its end
         self._closed = False
@@ -120,7 +120,7 @@ class Process:
         """Stop listening, and let go of whatever still runs."""
         self._closed = True
         if self._guarded:
-            groups.release(self.pid)
+            watchdog.release(self.pid)
         for pipe in list(self._pipes):
             self._close_pipe(pipe)
 
