@@ -13,13 +13,13 @@ from acp.schema import AllowedOutcome, RequestPermissionResponse
 from pydantic import ValidationError
 
 from nlpilot_tui.acp import cards
-from nlpilot_tui.acp.content import card_text, fenced
+from nlpilot_tui.acp.content import card_text
 from nlpilot_tui.acp.editor import Editor
 from nlpilot_tui.acp.updates import Updates
 from nlpilot_tui.agent.agent import Agent
 from nlpilot_tui.core.messages import Json
 from nlpilot_tui.core.questions import Answer, Approval, Choice, Confirmation, Decision, Entry, Question
-from nlpilot_tui.core.text import one_line, revealed
+from nlpilot_tui.core.text import fenced, one_line, revealed
 from nlpilot_tui.policy.scanners import OUTSIDE_SCOPE
 
 MOST_BUTTONS = 20

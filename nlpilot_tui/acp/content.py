@@ -3,6 +3,7 @@
 import re
 
 from nlpilot_tui.core.messages import Image, Json
+from nlpilot_tui.core.text import fenced
 
 
 def text_block(text: str) -> Json:
@@ -16,12 +17,6 @@ def image_block(image: Image) -> Json:
 def card_text(text: str) -> Json:
     """Text on a tool call's card, to be shown as it is."""
     return {"type": "content", "content": text_block(fenced(text))}
-
-
-def fenced(text: str, language: str = "") -> str:
-    """Editors draw text as Markdown, so outside text goes in a fence that it cannot close."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
 def escaped(text: str) -> str:

@@ -61,3 +61,9 @@ def line_blocks(text: str, size: int = 65_536) -> Iterator[str]:
         yield text[start:end]
         start = end
     yield text[start:]
+
+
+def fenced(text: str, language: str = "") -> str:
+    """For Markdown: outside text in a fence that it cannot close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"

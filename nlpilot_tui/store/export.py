@@ -1,6 +1,5 @@
 """A saved session as a Markdown document."""
 
-import re
 from collections.abc import Iterator
 
 import msgspec
@@ -8,7 +7,7 @@ import msgspec
 from nlpilot_tui.core.messages import AssistantMessage, Text, Thinking, ToolResult, UserMessage
 from nlpilot_tui.core.plan import Plan
 from nlpilot_tui.core.records import Compacted, Record
-from nlpilot_tui.core.text import one_line
+from nlpilot_tui.core.text import fenced, one_line
 from nlpilot_tui.store.diffs import whole_diff
 from nlpilot_tui.store.summary import SessionSummary
 from nlpilot_tui.store.transcript import without_rewound
@@ -31,7 +30,7 @@ def _blocks(record: Record) -> Iterator[str]:
         case UserMessage():
             yield from ("## User", record.text)
             for attachment in record.attachments:
-                yield from (f"**Attached:** {one_line(attachment.name)}", _fenced(attachment.text))
+                yield from (f"**Attached:** {one_line(attachment.name)}", fenced(attachment.text))
             yield from (f"**Image:** {one_line(image.name or image.media_type)}" for image in record.images)
         case AssistantMessage():
             for part in record.parts:
@@ -41,16 +40,11 @@ def _blocks(record: Record) -> Iterator[str]:
                     yield "\n".join(f"> {line}" for line in part.text.splitlines())
                 else:
                     arguments = msgspec.json.format(msgspec.json.encode(part.args)).decode()
-                    yield from (f"**Call:** {one_line(part.name)}", _fenced(arguments, "json"))
+                    yield from (f"**Call:** {one_line(part.name)}", fenced(arguments, "json"))
         case ToolResult():
             yield f"**Result** ({record.status}): {one_line(f'{record.name} {record.title}')}"
-            yield from (_fenced(record.text), _fenced(whole_diff(record), "diff") if record.diff else "")
+            yield from (fenced(record.text), fenced(whole_diff(record), "diff") if record.diff else "")
         case Plan():
-            yield from ("**Plan**", _fenced(record.as_text()))
+            yield from ("**Plan**", fenced(record.as_text()))
         case Compacted():
-            yield from ("**Summary of the above**", _fenced(record.summary))
-
-
-def _fenced(text: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+            yield from ("**Summary of the above**", fenced(record.summary))
